@@ -170,7 +170,7 @@ def list_sites(mission: desim.Mission, area: Area) -> None:
     }
 
 
-def answer(mission: desim.Mission, s: Settings, area: Area, result: "desim.Result") -> list[str]:
+def answer(mission: desim.Mission, s: Settings, area: Area, result: desim.Result) -> list[str]:
     """The sentences on top of the report. Where settings are varied, they are the question."""
     on_base = survey(s, area).advice(mission.reachable(), area.land)
     varied = result.manifest["varied"]

@@ -4,10 +4,12 @@ import os
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from conftest import ROOT
+from helpers import NO_PETTINGZOO
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -21,13 +23,18 @@ def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     names = {"__name__": "example"}
+    left_out = False
     for language, code in blocks(page):
-        if language == "sh":
+        if "ParallelScenarioEnv" in code and not find_spec("pettingzoo"):
+            left_out = True
+        elif language == "sh":
             subprocess.run(["bash", "-ec", code], check=True)
         elif script := re.match(r"# (\w+\.py)\n", code):
             Path(script[1]).write_text(code)
         else:
             exec(compile(code, page.name, "exec"), names)
+    if left_out:
+        pytest.skip(f"its other examples ran. {NO_PETTINGZOO}")
 
 
 def long_commands():

@@ -35,7 +35,7 @@ def brief_of(xy, usable_j, pads=(BASE,), **given):
 
 def length_s(xy, stops):
     way = [(0, 0), *(xy[stop] for stop in stops), (0, 0)]
-    return sum(map(math.dist, way, way[1:])) + VISIT_S * len(stops)
+    return sum(map(math.dist, way, way[1:], strict=False)) + VISIT_S * len(stops)
 
 
 def day_s(xy, sorties):

@@ -3,19 +3,20 @@
 import copy
 import pickle
 import random
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from helpers import changed
-from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
-from pettingzoo.utils import parallel_to_aec
+from helpers import NO_PETTINGZOO, changed
 from pytest import approx
 
 import desim
-from desim.gym import ParallelScenarioEnv, ScenarioEnv, Trained
+from desim.gym import ScenarioEnv, Trained
+from desim.gym.environments import MultiAgentEnv
 from desim.scenarios import disaster_network, node_selection, survivor_mission, uav_cells
 
 IDS = {"node_selection": "desim/NodeSelection-v0", "survivor_mission": "desim/SurvivorMission-v0"}
@@ -58,8 +59,12 @@ def test_gymnasiums_checker(scenario):
 @pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo")  # its advice on style
 @pytest.mark.parametrize(("module", "settings"), SEVERAL)
 def test_pettingzoos_checkers(module, settings):
+    pytest.importorskip("pettingzoo", reason=NO_PETTINGZOO)
+    from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test
+    from pettingzoo.utils import parallel_to_aec
+
     def make():
-        return ParallelScenarioEnv(module.scenario, settings)
+        return desim.gym.ParallelScenarioEnv(module.scenario, settings)
 
     parallel_api_test(make(), 50)
     parallel_seed_test(make, 20)
@@ -93,7 +98,7 @@ def test_a_trained_agent_scores_what_it_scored_in_the_environment(module, settin
 
     scenario = desim.Scenario(module.Settings, build)
     result = desim.run(scenario, settings, policies=["mine", "ucb"], runs=2, seed=3)
-    env = ParallelScenarioEnv(module.scenario, settings)
+    env = MultiAgentEnv(module.scenario, settings)
     for run in range(2):
         _, metrics = play(env, rule, env.reset(seed=None if run else 3))
         expected = {name: result.values(name, "mine")[run] for name in metrics}
@@ -102,11 +107,11 @@ def test_a_trained_agent_scores_what_it_scored_in_the_environment(module, settin
 
 
 def test_rewards_add_up_to_the_headline():
-    env = ParallelScenarioEnv("survivor_mission", {"battery_j": 6000, "uavs": 2})
+    env = MultiAgentEnv("survivor_mission", {"battery_j": 6000, "uavs": 2})
     totals, metrics = play(env, rule, env.reset(seed=0))
     assert min(totals.values()) > 0
     assert sum(totals.values()) == metrics["served"]
-    env = ParallelScenarioEnv("node_selection", {"slots": 40, "users": 3})
+    env = MultiAgentEnv("node_selection", {"slots": 40, "users": 3})
     totals, metrics = play(env, rule, env.reset(seed=0))
     assert sum(totals.values()) / 120 == approx(metrics["throughput_bps_hz"], rel=1e-5)
 
@@ -132,7 +137,7 @@ def test_an_observation_of_your_own():
     def act(observation, _):
         return int(abs(observation.sum()) * 3) % 8
 
-    env = ParallelScenarioEnv("node_selection", {"slots": 30}, observe=observe)
+    env = MultiAgentEnv("node_selection", {"slots": 30}, observe=observe)
     assert env.observation_space("user").shape == (9,)
     _, metrics = play(env, act, env.reset(seed=0))
     mine = changed(node_selection, lambda net: net.add_policies({"mine": Trained(act, observe)}))
@@ -152,7 +157,7 @@ def test_an_unavailable_action_is_masked_and_replaced():
 
 
 def test_a_user_sees_no_distance_to_a_node_that_only_others_can_reach():
-    env = ParallelScenarioEnv("node_selection", {"users": 20, "range_m": 80})
+    env = MultiAgentEnv("node_selection", {"users": 20, "range_m": 80})
     seen = list(env.reset(seed=0)[0].values())
     assert len({tuple(one["action_mask"]) for one in seen}) > 1
     assert all(((one["distance_m"] > 0) == one["action_mask"]).all() for one in seen)
@@ -218,7 +223,7 @@ def test_a_nodes_own_agent_learns_and_the_learners_generators_are_its_own():
         random.seed(5)
         np.random.seed(5)  # noqa: NPY002
 
-    env = ParallelScenarioEnv(choosers(0, 0))
+    env = MultiAgentEnv(choosers(0, 0))
     assert env.options == {"n0.power": ["1", "2"], "n1.power": ["1", "2"]}
     quiet = play(env, lambda *_: 1, env.reset(seed=0))
     assert quiet[1]["energy_j"] == approx(22)
@@ -233,7 +238,7 @@ def test_a_nodes_own_agent_learns_and_the_learners_generators_are_its_own():
 
 
 def test_mistakes_get_one_clear_line():
-    env = ParallelScenarioEnv("node_selection", {"users": 2})
+    env = MultiAgentEnv("node_selection", {"users": 2})
     with pytest.raises(gymnasium.error.ResetNeeded):
         env.step({})
     env.reset()
@@ -253,3 +258,14 @@ def test_mistakes_get_one_clear_line():
         env.step(0)
     with pytest.raises(gymnasium.error.ResetNeeded):
         env.step(0)
+
+
+def test_without_pettingzoo_gymnasium_works_and_the_other_says_why_not():
+    code = (
+        "import sys; sys.modules['pettingzoo'] = None; import desim.gym;"
+        "desim.gym.ScenarioEnv('node_selection').reset(); print('reset');"
+        "from desim.gym import ParallelScenarioEnv"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout == "reset\n"
+    assert "needs PettingZoo, which has no build for Python 3.15" in done.stderr.splitlines()[-1]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from desim.experiments.scenario import Scenario
 
 
-def main(scenario: "Scenario | None" = None) -> NoReturn:
+def main(scenario: Scenario | None = None) -> NoReturn:
     """Run `desim`; or, given a script's scenario, take the options of `desim run`."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack ± or a site's script
@@ -51,7 +51,7 @@ def _is_interrupt(error: BaseException | None) -> bool:
     )
 
 
-def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+def _repeat_lost_interrupt(lost: sys.UnraisableHookArgs) -> None:
     """Python drops a Ctrl-C that lands in a finaliser."""
     if lost.exc_type is KeyboardInterrupt:
         threading.Timer(0.01, _thread.interrupt_main).start()

@@ -100,7 +100,7 @@ def _first_line(script: Path) -> str:
     return str(ast.get_docstring(ast.parse(script.read_bytes()))).partition("\n")[0]
 
 
-def _print_summary(result: "ResultTables") -> None:
+def _print_summary(result: ResultTables) -> None:
     from desim.report.words import plus_minus
 
     varied = list(result.manifest["varied"])
@@ -126,4 +126,4 @@ def _print_summary(result: "ResultTables") -> None:
 def _print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())

@@ -16,7 +16,7 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see `{self.prog} --help`")
 
 
-def make_parser(scenario: "Scenario | None" = None) -> argparse.ArgumentParser:
+def make_parser(scenario: Scenario | None = None) -> argparse.ArgumentParser:
     """The parser of `desim`, or of one scenario's script."""
     if scenario:
         parser = _Parser(description=scenario.about)

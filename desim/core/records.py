@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from desim.core.units import Array
 
-Table: TypeAlias = dict[str, Array]  # columns by name
+type Table = dict[str, Array]  # columns by name
 CURVE_POINTS = 1001
 REASON = "reason: "  # begins the name of a column that counts the runs in which a place was missed
 
@@ -55,7 +55,7 @@ class Record:
             self.batches = [join(self.batches)]
         return self.batches[0]
 
-    def extend(self, later: "Record") -> None:
+    def extend(self, later: Record) -> None:
         """Add the runs that follow. A curve that ends early stays at its last value."""
         self.batches.append(later.metrics)
         self.steps = max(self.steps, later.steps, key=len)

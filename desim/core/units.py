@@ -1,13 +1,13 @@
 """Unit conversions, physical constants and the array types."""
 
-from typing import Any, TypeAlias, overload
+from typing import Any, overload
 
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Values: TypeAlias = float | Array  # one number or many: the formula is the same
-Point: TypeAlias = tuple[float, float]  # metres east and north
-Position: TypeAlias = tuple[float, float, float]  # metres east, north and up
+type Array = NDArray[Any]
+type Values = float | Array  # one number or many: the formula is the same
+type Point = tuple[float, float]  # metres east and north
+type Position = tuple[float, float, float]  # metres east, north and up
 
 LIGHT_M_S = 299_792_458.0
 BOLTZMANN_DBW_K_HZ = -228.6

@@ -46,7 +46,7 @@ def run_on_cluster(tasks: Sequence[Task], address: str) -> Finished:
                 ) from error
 
 
-def _run(tasks: Sequence[Task], client: "Client", address: str) -> Finished:
+def _run(tasks: Sequence[Task], client: Client, address: str) -> Finished:
     from distributed import wait
 
     waiting = deque(tasks)

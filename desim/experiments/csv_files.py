@@ -13,9 +13,6 @@ from desim.core.errors import InputError
 
 _FORMULA = re.compile(r"\s*[=+\-@'\t\r]")  # with the guard itself, so that reading can undo it
 _CHUNK_ROWS = 50_000
-# From 3.1, pandas reads every float back exactly without being asked.
-_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
-_EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 def column_types(frame: pd.DataFrame) -> dict[str, str]:
@@ -42,7 +39,7 @@ def read_csv(path: Path, types: Mapping[str, str], rows: int) -> pd.DataFrame:
     blanks: dict[Any, Any] = {name: [""] for name in types if name not in text}
     try:
         frame: pd.DataFrame = pd.read_csv(
-            path, dtype=dtypes, keep_default_na=False, na_values=blanks, **_EXACT
+            path, dtype=dtypes, keep_default_na=False, na_values=blanks
         )
         if list(frame) != list(types) or len(frame) != rows:
             raise ValueError("its columns or its number of rows differ from the manifest's")
@@ -57,11 +54,11 @@ def read_csv(path: Path, types: Mapping[str, str], rows: int) -> pd.DataFrame:
     return frame
 
 
-def _is_text(column: "pd.Series[Any]") -> bool:
+def _is_text(column: pd.Series[Any]) -> bool:
     return not pd.api.types.is_numeric_dtype(column)
 
 
-def _cells(column: "pd.Series[Any]") -> list[str]:
+def _cells(column: pd.Series[Any]) -> list[str]:
     codes, values = pd.factorize(column.to_numpy())
     format_value: Callable[[Any], str] = _text_cell if _is_text(column) else str
     plain = values if values.dtype == np.float32 else values.tolist()  # keeps singles short

@@ -90,7 +90,7 @@ def _names_to_import(module: Path, _: Stamp) -> set[str]:
     """The top-level names in a module's imports, wherever in the file they stand."""
     try:
         tree = ast.parse(module.read_bytes())
-    except (OSError, SyntaxError, ValueError):  # such a module says so itself, once it is imported
+    except OSError, SyntaxError, ValueError:  # such a module says so itself, once it is imported
         return set()
     names = set()
     for node in ast.walk(tree):

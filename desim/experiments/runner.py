@@ -14,6 +14,10 @@ from desim.experiments.task import Task
 from desim.experiments.workers import Jobs, run_tasks
 
 
+class _Progress(tqdm):  # type: ignore[type-arg]
+    monitor_interval = 0  # its thread would outlive the bar, and keep the report from forking
+
+
 def carry_out(
     tasks: Sequence[Task],
     jobs: Jobs = 1,
@@ -26,7 +30,7 @@ def carry_out(
     finished = run_on_cluster(to_do, scheduler) if scheduler else run_tasks(to_do, jobs)
     early: dict[int, dict[str, Record]] = {}  # by a task's id: batches that are ahead of their turn
     records = [defaultdict[str, Record](Record) for _ in range(tasks[-1].case + 1)]
-    progress = tqdm(
+    progress = _Progress(
         total=_runs(tasks),
         initial=_runs(tasks) - _runs(to_do),
         unit="run",
@@ -66,6 +70,6 @@ def _save(path: Path, batch: dict[str, Record]) -> None:
 def _restore(path: Path, task: Task) -> dict[str, Record]:
     try:
         batch: dict[str, Record] = pickle.loads(path.read_bytes())
-    except (pickle.UnpicklingError, EOFError):  # a power cut can leave a file short
+    except pickle.UnpicklingError, EOFError:  # a power cut can leave a file short
         return task()
     return batch

@@ -13,7 +13,7 @@ from contextlib import closing
 from multiprocessing import resource_tracker
 from pickle import PicklingError
 from queue import SimpleQueue
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
@@ -23,8 +23,8 @@ from desim.core.garbage import collect_less_often
 from desim.core.records import Record
 from desim.experiments.task import Task
 
-Jobs: TypeAlias = int | Literal["auto"]
-Finished: TypeAlias = Generator[tuple[Task, dict[str, Record]], None, None]  # in any order
+type Jobs = int | Literal["auto"]
+type Finished = Generator[tuple[Task, dict[str, Record]]]  # in any order
 
 MOST_JOBS = 1024
 _WORK_ALONE_S = 0.2  # shorter work would be over before a worker had started

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 from desim.core.errors import InputError
 
-FilePath: TypeAlias = str | PathLike[str]
+type FilePath = str | PathLike[str]
 
 MAX_MEGABYTES = 50
 ENCODING_ADVICE = (

@@ -94,7 +94,7 @@ def _wkt(row: Row, column: str) -> BaseGeometry | None:
     cell = row.cell(column)
     try:
         return None if is_blank(cell) else shapely.from_wkt(cell)
-    except (shapely.errors.ShapelyError, NotImplementedError):
+    except shapely.errors.ShapelyError, NotImplementedError:
         raise InputError(
             f"{row.place}, {column}: {cell[:40]!r} is no shape; write it like POINT (136.96 37.05)"
         ) from None

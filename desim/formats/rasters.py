@@ -78,7 +78,7 @@ class Raster:
         self._source = None
 
 
-def _open(file: Path) -> "DatasetReader":
+def _open(file: Path) -> DatasetReader:
     import rasterio
 
     is_gzipped = file.suffix.lower() == ".gz"

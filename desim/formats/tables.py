@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 from textwrap import shorten
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from desim.core.errors import InputError
 from desim.core.names import unique
@@ -21,7 +21,7 @@ _TITLE_ROWS = 50  # how far down the header may be
 _MAX_COLUMNS = 2_000
 _TOTALS = re.compile(r"((grand )?totals?|totale|sum|summe|gesamt|合計|計|итого)[: ]*")
 
-Known: TypeAlias = Callable[[list[str]], int]  # how many of these headings a reader can use
+type Known = Callable[[list[str]], int]  # how many of these headings a reader can use
 
 
 class Row(NamedTuple):

@@ -95,7 +95,7 @@ def _element_set(name: str, first: str, second: str) -> ElementSet:
         first = f"{first[: _DRAG.start]} 00000-0{first[_DRAG.stop :]}"
     try:
         twoline2rv(first, second, wgs72)  # checks each field, which the fast parser does not
-    except (ValueError, ArithmeticError, TypeError):
+    except ValueError, ArithmeticError, TypeError:
         raise InputError("a field is out of place or no number; download the set again") from None
     satrec = Satrec.twoline2rv(first, second)
     if tiny_drag:

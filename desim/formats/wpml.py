@@ -3,13 +3,12 @@
 import io
 import zipfile
 from collections.abc import Mapping
-from typing import TypeAlias
 from xml.etree import ElementTree
 
 from desim.formats.flight_plans import Sortie, Stop, commanded_m_s
 
 # An element's children by tag: text, children of their own, or a list for a tag that repeats.
-Children: TypeAlias = Mapping[str, "str | float | Children | list[Children]"]
+type Children = Mapping[str, "str | float | Children | list[Children]"]
 
 _NAMESPACES = {
     "xmlns": "http://www.opengis.net/kml/2.2",

@@ -1,4 +1,4 @@
-"""The two interfaces to an episode: Gymnasium's for one agent, and PettingZoo's for several."""
+"""A scenario as an environment for any number of agents, and as Gymnasium's for one."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from pettingzoo import ParallelEnv
 
 from desim.core.errors import InputError
 from desim.core.units import Array
@@ -18,13 +17,8 @@ from desim.gym.learners import Info, Observation, Observe
 _LARGEST = float(np.finfo(np.float32).max) / 2  # so that the width of a space is finite too
 
 
-class ParallelScenarioEnv(ParallelEnv):  # type: ignore[misc]
-    """A scenario as a PettingZoo environment. Its agents are those that play the compared policy.
-
-    An action is the number of one of the agent's `options`. An agent whose turn it is not has an
-    empty `action_mask`, and its action is ignored. `observe(observation, node)` makes an
-    observation of your own from the usual one.
-    """
+class MultiAgentEnv:
+    """Episodes of a scenario, with the methods of PettingZoo's parallel interface."""
 
     metadata: ClassVar[dict[str, Any]] = {"name": "desim", "render_modes": []}
 
@@ -119,9 +113,7 @@ class ScenarioEnv(gymnasium.Env[Observation, np.int64]):
         observe: Observe | None = None,
         render_mode: None = None,
     ) -> None:
-        self._env = ParallelScenarioEnv(
-            scenario, settings, observe=observe, render_mode=render_mode
-        )
+        self._env = MultiAgentEnv(scenario, settings, observe=observe, render_mode=render_mode)
         if len(self._env.possible_agents) > 1:
             raise InputError(
                 f"the scenario has {len(self._env.possible_agents)} agents; set users=1 or uavs=1, "

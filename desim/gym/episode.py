@@ -78,7 +78,7 @@ class Episode:
         """End this thread's simulation."""
         vars(self._this_thread).clear()
 
-    def _catch_up(self) -> "_Simulation":
+    def _catch_up(self) -> _Simulation:
         if not hasattr(self._this_thread, "simulation"):
             self._this_thread.simulation = _Simulation(*self._start)
         simulation: _Simulation = self._this_thread.simulation
@@ -134,7 +134,7 @@ class _Agents:
         turn.is_over = True
         return turn
 
-    def add(self, learner: "_Remote") -> None:
+    def add(self, learner: _Remote) -> None:
         """Take in an agent that has just been made."""
         if self._shown.observations:
             raise InputError("an agent that learns must be made at the start of its node's run()")
@@ -146,7 +146,7 @@ class _Agents:
         """The names of each agent's options."""
         return {name: learner.options for learner in self._learners for name in learner.names}
 
-    def ask(self, learner: "_Remote", view: View) -> Array:
+    def ask(self, learner: _Remote, view: View) -> Array:
         """Pause until `step` brings this learner's actions."""
         turn = self._next_turn(learner, view)
         self._generators.swap()
@@ -166,7 +166,7 @@ class _Agents:
             arms[column] = self._asking.check_action(column, actions[names[column]])
         return arms
 
-    def _next_turn(self, asking: "_Remote | None", view: View | None) -> Turn:
+    def _next_turn(self, asking: _Remote | None, view: View | None) -> Turn:
         """Agents that are not asked keep their observation until they have news."""
         turn = Turn(dict(self._shown.observations), dict(self._shown.infos))
         turn.rewards = dict.fromkeys(self._shown.rewards, 0.0)
@@ -177,7 +177,7 @@ class _Agents:
         self._shown = turn
         return Turn(dict(turn.observations), dict(turn.infos), dict(turn.rewards))
 
-    def _show(self, learner: "_Remote", view: View | None, turn: Turn) -> None:
+    def _show(self, learner: _Remote, view: View | None, turn: Turn) -> None:
         masks = learner.masks(view)
         decides = np.asarray(masks.any(axis=1)).tolist()
         facts = zip(learner.names, masks, decides, learner.replaced.tolist(), strict=True)

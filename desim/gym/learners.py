@@ -7,7 +7,7 @@ import copy
 import operator
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from desim.core.units import Array
 from desim.models.policies.base import Outcome, Policy, View
 from desim.sim.node import Node
 
-Observation: TypeAlias = Array | dict[str, Array]
-Observe: TypeAlias = Callable[[dict[str, Array], Node], Any]  # to numbers, or a dict of them
-Info: TypeAlias = dict[str, Any]
+type Observation = Array | dict[str, Array]
+type Observe = Callable[[dict[str, Array], Node], Any]  # to numbers, or a dict of them
+type Info = dict[str, Any]
 
 _LINK = "link"  # the name of a user's agent
 _VISIT = "visit"  # the name of a mission UAV's agent
@@ -117,7 +117,7 @@ class Learner(Policy):
                 observation["usable_j"] = np.array([max(0.0, usable_j)], np.float32)
         if self._observe is None:
             return list(observations)
-        return list(map(_as_arrays, map(self._observe, observations, self.nodes)))
+        return list(map(_as_arrays, map(self._observe, observations, self.nodes, strict=True)))
 
     def check_action(self, column: int, action: Any) -> int:
         """An action as a plain number."""

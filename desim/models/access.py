@@ -79,7 +79,7 @@ class NomaPA(Access):
             return rate(snr[0])
         # Summed by parts, the left side is a polynomial in q without negative coefficients. Its
         # logarithm is convex and nearly straight in ln q, so Newton's method needs few steps.
-        steps = list(map(operator.sub, noises, [-residual, *noises]))
+        steps = list(map(operator.sub, noises, [-residual, *noises], strict=False))
         goal = 1 + noises[-1]
         log_q = math.log(goal / steps[0]) / len(steps)
         for _ in range(100):

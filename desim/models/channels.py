@@ -45,7 +45,7 @@ class Path:
     receiver: Any = (0.0, 0.0, 0.0)
 
     @classmethod
-    def between(cls, transmitter: Array, receiver: Array, time_s: Values) -> "Path":
+    def between(cls, transmitter: Array, receiver: Array, time_s: Values) -> Path:
         """The path between ends whose arrays broadcast."""
         east_m, north_m, up_m = transmitter - receiver
         return cls(np.sqrt(east_m**2 + north_m**2), up_m, time_s, transmitter, receiver)
@@ -113,7 +113,7 @@ class Channel:
         if type(self) not in _FOR_PLAIN_NUMBERS:
             try:
                 return self.mean_snr(path)
-            except (TypeError, ValueError):  # as from `math.log10(array)` or `if array > 0`
+            except TypeError, ValueError:  # as from `math.log10(array)` or `if array > 0`
                 _FOR_PLAIN_NUMBERS.add(type(self))
         shape, links = path.flattened()
         each = (Path(a[0], a[1], a[2], a[3:6], a[6:]) for a in map(tuple, links.T.tolist()))

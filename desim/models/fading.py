@@ -20,7 +20,7 @@ from desim.core.units import Array, Values, from_db
 _NORMAL = np.linspace(-6, 6, 81)
 WEIGHTS = np.exp(-(_NORMAL**2) / 2) / np.exp(-(_NORMAL**2) / 2).sum()
 _LOG_SNRS = np.arange(-60, 72, 0.04)
-_RECENT: deque[tuple["Fading", tuple[float, ...]]] = deque(maxlen=64)
+_RECENT: deque[tuple[Fading, tuple[float, ...]]] = deque(maxlen=64)
 
 
 def rate(snr: Values) -> Array:

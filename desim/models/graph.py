@@ -30,7 +30,7 @@ class ClusterGraph(_Graph):
     _ways: EdgeWays | None = None
 
     @classmethod
-    def of(cls, names: Sequence[str], positions: Iterable[Point]) -> "ClusterGraph":
+    def of(cls, names: Sequence[str], positions: Iterable[Point]) -> ClusterGraph:
         """Clusters that are all joined. A name that repeats gets a number, to tell them apart."""
         graph = cls._unjoined(names, positions)
         # Stored, the edges of 5,000 sites would take gigabytes.
@@ -40,7 +40,7 @@ class ClusterGraph(_Graph):
         return graph
 
     @classmethod
-    def _unjoined(cls, names: Sequence[str], positions: Iterable[Point]) -> "ClusterGraph":
+    def _unjoined(cls, names: Sequence[str], positions: Iterable[Point]) -> ClusterGraph:
         graph = cls()
         for cluster, (name, (x_m, y_m)) in enumerate(zip(unique(names), positions, strict=True)):
             graph.add_node(cluster, name=name, position=(float(x_m), float(y_m)))
@@ -143,7 +143,7 @@ class _AllOthers(Mapping[int, _Edge]):
         return len(self._positions) - 1
 
 
-def cluster_graph(graph: "nx.Graph[Any]") -> ClusterGraph:
+def cluster_graph(graph: nx.Graph[Any]) -> ClusterGraph:
     """Any networkx graph whose nodes have a `name` and a `position`, as a `ClusterGraph`.
 
     Nodes are numbered in the graph's order, unless they are the numbers from 0 already. A directed
@@ -174,7 +174,7 @@ def _place(node: Hashable, data: Mapping[str, Any]) -> tuple[str, Point]:
         x_m, y_m = map(float, data["position"])
         if math.isfinite(x_m + y_m):
             return str(data["name"]), (x_m, y_m)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         pass
     raise InputError(
         f"node {node!r} of the graph needs a name and a position=(x_m, y_m), but has {dict(data)}"

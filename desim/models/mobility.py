@@ -53,7 +53,7 @@ def as_position(values: Any) -> Position:
         x_m, y_m, z_m = map(float, values)
         if math.isfinite(x_m + y_m + z_m):
             return x_m, y_m, z_m
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"a position is three finite numbers, x, y and z in metres, not {values!r}")
 

@@ -8,7 +8,6 @@ import math
 from dataclasses import InitVar, dataclass, field
 from functools import lru_cache
 from itertools import accumulate
-from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -19,7 +18,7 @@ from desim.core.units import Array, Position
 from desim.models.mobility import Fixed, Mobility
 from desim.models.walks import FARTHEST_M, Corner, Walk, corners, draw_seed, leg_lengths_m
 
-Bounds: TypeAlias = tuple[float, float, float, float]  # west, south, east and north, in metres
+type Bounds = tuple[float, float, float, float]  # west, south, east and north, in metres
 
 SQUARE_KM: Bounds = (-500.0, -500.0, 500.0, 500.0)  # centred on the origin
 FASTEST_M_S = 1e5
@@ -283,7 +282,7 @@ def _numbers(values: object) -> Array:
     """`values` as an array; an empty one if they are no table of numbers."""
     try:
         return np.array(values, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.empty(0)
 
 

@@ -53,7 +53,7 @@ class Elements(NamedTuple):
         return satrec
 
     @classmethod
-    def of(cls, satrec: Satrec) -> "Elements":
+    def of(cls, satrec: Satrec) -> Elements:
         """The elements that a record was made from."""
         return cls(
             number=satrec.satnum,

@@ -38,9 +38,9 @@ _PHASES = {"climb": Phase.CLIMBING, "descend": Phase.LANDING}
 class Aircraft(Node):
     """The flying half of a mission's UAV. It keeps a record of its `sorties`."""
 
-    battery: "Battery"
+    battery: Battery
 
-    def __init__(self, name: str, mission: "Mission") -> None:
+    def __init__(self, name: str, mission: Mission) -> None:
         self.pilot = mission.pilots[name]
         pad = self.pilot.pad(mission.flights, mission.base)
         self._parked = Fixed(*mission.flights.parked(pad))

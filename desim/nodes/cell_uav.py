@@ -22,7 +22,7 @@ HORIZON_S = 600.0  # a place that takes this long to reach is worth 1/e of what 
 class ByTheMap(Policy):
     """Picks the place where a `CellUAV` is expected to add most people, less for a long flight."""
 
-    uav: "CellUAV | None" = None  # set by the UAV that plays it
+    uav: CellUAV | None = None  # set by the UAV that plays it
 
     def score(self, view: View) -> Array:
         """The people that each place would add."""
@@ -144,7 +144,7 @@ class CellUAV(Node):
         return agent
 
     @cached_property
-    def _fleet(self) -> list["CellUAV"]:
+    def _fleet(self) -> list[CellUAV]:
         uavs = [node for node in self.world.nodes.values() if isinstance(node, CellUAV)]
         return [uav for uav in uavs if uav.crowd_map is self.crowd_map]
 

@@ -26,9 +26,9 @@ class MissionUAV(Aircraft):
     role = "uav"
     fixed_in_run = Aircraft.fixed_in_run | {"mobility", "channel", "online"}
 
-    dispatcher: "Dispatcher"  # its agent, which the mission gives it at the start
+    dispatcher: Dispatcher  # its agent, which the mission gives it at the start
 
-    def __init__(self, name: str, mission: "Mission") -> None:
+    def __init__(self, name: str, mission: Mission) -> None:
         super().__init__(name, mission)
         self.is_homebound = False
 

@@ -47,7 +47,7 @@ class Sortie:
         return " → ".join(filter(None, [self.origin, *stops, self.destination]))
 
 
-def sortie_table(fleet: Sequence["Aircraft"]) -> Table:
+def sortie_table(fleet: Sequence[Aircraft]) -> Table:
     """A row for each sortie."""
     names = "node sortie takeoff_s landing_s stops route charge_left_j charge_left_share"
     if fleet[0].mission.drone.lands:
@@ -60,7 +60,7 @@ def sortie_table(fleet: Sequence["Aircraft"]) -> Table:
     return table(names.split(), rows)
 
 
-def waypoint_table(fleet: Sequence["Aircraft"]) -> Table:
+def waypoint_table(fleet: Sequence[Aircraft]) -> Table:
     """A row for each take-off, and for the end of each step after it."""
     names = "node sortie time_s activity place x_m y_m z_m speed_m_s battery_j"
     rows = [
@@ -72,7 +72,7 @@ def waypoint_table(fleet: Sequence["Aircraft"]) -> Table:
     return table(names.split(), rows)
 
 
-def _sortie_row(aircraft: "Aircraft", number: int, sortie: Sortie) -> list[object]:
+def _sortie_row(aircraft: Aircraft, number: int, sortie: Sortie) -> list[object]:
     row = [
         aircraft.name,
         number,
@@ -90,7 +90,7 @@ def _sortie_row(aircraft: "Aircraft", number: int, sortie: Sortie) -> list[objec
     return row
 
 
-def _least_clearance_m(aircraft: "Aircraft", sortie: Sortie) -> float:
+def _least_clearance_m(aircraft: Aircraft, sortie: Sortie) -> float:
     """Between the take-off and the landing."""
     airspace = aircraft.mission.airspace
     ground = airspace and airspace.ground

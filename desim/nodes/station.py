@@ -89,7 +89,7 @@ class Station(Node):
         """What happens to a UAV in a bay."""
         yield uav.recharge(self.service_s, place=self.name)
 
-    def receive_uav(self, uav: "MissionUAV") -> Life:
+    def receive_uav(self, uav: MissionUAV) -> Life:
         """A UAV that has landed waits for a bay and is served, unless it has to leave for home."""
         mission = uav.mission
         way_home_s = mission.flights.landing(self.point).seconds - mission.flights.descent.seconds
@@ -107,11 +107,11 @@ class Station(Node):
             if bay.triggered and self.available and self.stops >= 1:
                 yield from self._serve_until(uav, leave_s)
 
-    def _await_turn(self, uav: "MissionUAV", last_start_s: float) -> Life:
+    def _await_turn(self, uav: MissionUAV, last_start_s: float) -> Life:
         """What a UAV waits for before it asks for a bay."""
         yield from ()
 
-    def _serve_until(self, uav: "MissionUAV", leave_s: float) -> Life:
+    def _serve_until(self, uav: MissionUAV, leave_s: float) -> Life:
         clock = self.world.env
         self.stops -= 1
         service = self.meter.start("serve", 0.0, uav.name)
@@ -126,7 +126,7 @@ class Station(Node):
         self.meter.stop(service)
         uav.is_topped_up = True
 
-    def _break_off(self, service: Load, uav: "MissionUAV") -> None:
+    def _break_off(self, service: Load, uav: MissionUAV) -> None:
         if service in self.meter.ledger.loads:
             uav.recall()
 
@@ -188,7 +188,7 @@ class SwapBay(Station):
         uav.meter.ledger.close_full(swap, self.now)
         uav.meter.announce()
 
-    def _await_turn(self, uav: "MissionUAV", last_start_s: float) -> Life:
+    def _await_turn(self, uav: MissionUAV, last_start_s: float) -> Life:
         if uav not in self._promised_s:
             self._recharged_s.append(self.stock.recharged_s(self.now))
             self._promised_s[uav] = self.stock.exchange(self.now)
@@ -197,7 +197,7 @@ class SwapBay(Station):
             self.battery_wait_s += start_s - self.now
             yield uav.spend("queue", start_s - self.now, place=self.name)
 
-    def _serve_until(self, uav: "MissionUAV", leave_s: float) -> Life:
+    def _serve_until(self, uav: MissionUAV, leave_s: float) -> Life:
         if self._promised_s[uav] <= self.now + self.service_s + _ROUNDING_S:
             yield from super()._serve_until(uav, leave_s)
             del self._promised_s[uav]

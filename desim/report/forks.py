@@ -1,13 +1,14 @@
 """Shares the writing of files among the cores.
 
 A fork starts with the results and the libraries already in memory. A fresh worker would take
-longer to load them than the drawing takes. Forking is safe only on Linux, so elsewhere the
-tasks run in turn.
+longer to load them than the drawing takes. Forking is safe only on Linux and without other
+threads, so otherwise the tasks run in turn.
 """
 
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -18,7 +19,7 @@ Task = Callable[[], object]  # what it returns is lost, so it must write files
 @contextmanager
 def alongside(task: Task, cores: int) -> Iterator[None]:
     """Do a task while the block runs, or after it if there is only one core."""
-    if cores < 2 or sys.platform != "linux":
+    if cores < 2 or sys.platform != "linux" or threading.active_count() > 1:
         yield
         task()
         return

@@ -29,9 +29,7 @@ class Result(ResultTables):
         """A `tabular` of "mean ± interval": by default, the headline and three key metrics."""
         return latex_table(self, metrics)
 
-    def plot_curve(
-        self, metric: str | None = None, ax: "Axes | None" = None, **case: Any
-    ) -> "Axes":
+    def plot_curve(self, metric: str | None = None, ax: Axes | None = None, **case: Any) -> Axes:
         """Each policy's learning curve, with its 95 % band."""
         from desim.report.figures.metrics import draw_curve
 
@@ -39,9 +37,7 @@ class Result(ResultTables):
         draw_curve(ax, self, metric, case)
         return ax
 
-    def plot_users(
-        self, metric: str | None = None, ax: "Axes | None" = None, **case: Any
-    ) -> "Axes":
+    def plot_users(self, metric: str | None = None, ax: Axes | None = None, **case: Any) -> Axes:
         """The distribution of the users' throughput, or of their coverage, under each policy."""
         from desim.report.figures.metrics import draw_users
 
@@ -49,7 +45,7 @@ class Result(ResultTables):
         draw_users(ax, self, metric, case)
         return ax
 
-    def plot_sweep(self, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    def plot_sweep(self, metric: str | None = None, ax: Axes | None = None) -> Axes:
         """A metric against the varied settings, with 95 % intervals."""
         from desim.report.figures.sweeps import draw_sweep
 
@@ -62,9 +58,9 @@ class Result(ResultTables):
         node: str | None = None,
         policy: str | None = None,
         run: int | None = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         **case: Any,
-    ) -> "Axes":
+    ) -> Axes:
         """A node's charge and its power by activity; by default the first with a battery."""
         from desim.report.figures.energy import draw_energy
 
@@ -78,9 +74,9 @@ class Result(ResultTables):
         node: str | None = None,
         policy: str | None = None,
         run: int | None = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         **case: Any,
-    ) -> "Axes":
+    ) -> Axes:
         """The Gantt chart of all nodes, or of one."""
         from desim.report.figures.schedule import draw_schedule
 
@@ -94,11 +90,11 @@ class Result(ResultTables):
         node: str | None = None,
         policy: str | None = None,
         run: int | None = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         *,
         agent: str | None = None,
         **case: Any,
-    ) -> "Axes":
+    ) -> Axes:
         """What was chosen when, by all nodes or by one. `agent` is the kind of decision."""
         from desim.report.figures.choices import draw_choices
 
@@ -112,9 +108,9 @@ class Result(ResultTables):
         node: str | None = None,
         policy: str | None = None,
         run: int | None = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         **case: Any,
-    ) -> "Axes":
+    ) -> Axes:
         """The places and the routes of all nodes or of one, or else the satellites' sky."""
         from desim.report.figures.ground import draw_map
 
@@ -124,7 +120,7 @@ class Result(ResultTables):
         return ax
 
 
-def _or_new(ax: "Axes | None") -> "Axes":
+def _or_new(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot

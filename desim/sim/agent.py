@@ -38,7 +38,7 @@ class Agent:
 
     def __init__(
         self,
-        node: "Node",
+        node: Node,
         policy: Policy | None,
         options: Iterable[Any] | Mapping[str, Any],
         name: str,
@@ -105,7 +105,7 @@ class Agent:
         outcome = Outcome(decision.arm, 0, reward, reward, decision.cost_j, since_s=self._since_s)
         self.tell(outcome)
 
-    def is_like(self, other: "Agent") -> bool:
+    def is_like(self, other: Agent) -> bool:
         """Whether the other has the same name, options and kind of policy."""
         is_same_choice = self.name == other.name and self.labels == other.labels
         return is_same_choice and type(self.policy) is type(other.policy)
@@ -165,7 +165,7 @@ class Agent:
             raise InputError("choose() needs at least one option to choose among")
         return sorted(numbers)
 
-    def _node_at(self, arm: int) -> "Node | None":
+    def _node_at(self, arm: int) -> Node | None:
         option = self.options[arm]
         return option if getattr(option, "world", None) is self.node.world else None
 

@@ -115,7 +115,7 @@ class Arm:
             self._radios = None
 
     @property
-    def radios(self) -> "Radios":
+    def radios(self) -> Radios:
         """Its channel, range and loss in each world, as they are now."""
         if self._radios is None:
             self._radios = Radios(self.nodes)
@@ -147,7 +147,11 @@ class Arm:
         """The draws of its channel's `fading` for a block, by slot × run × user."""
         fadings = self.radios.fadings
         drawn_for = self._drawn[0] if self._drawn else []
-        if self._drawn and len(fadings) == len(drawn_for) and all(map(alike, fadings, drawn_for)):
+        if (
+            self._drawn
+            and len(fadings) == len(drawn_for)
+            and all(map(alike, fadings, drawn_for, strict=True))
+        ):
             return self._drawn[1]
         groups = [block.runs] if len(fadings) == 1 else [range(r, r + 1) for r in block.runs]
         parts = [
@@ -179,13 +183,13 @@ class Radios:
         is_plain = all(channel.is_plain for channel in self.channels)
         self._fade_alike = self.is_common or (is_plain and len(self.fadings) == 1)
 
-    def is_twin(self, other: "Radios") -> bool:
+    def is_twin(self, other: Radios) -> bool:
         """Whether these can answer for another node's too, for any number of slots at once."""
         return (
             self.is_pure
             and not self.has_own_fade
             and self._settings == other._settings
-            and all(map(alike, self.channels, other.channels))
+            and all(map(alike, self.channels, other.channels, strict=True))
         )
 
     def mean_snr(self, path: Path, users_loss_db: Array) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import simpy
 from simpy.events import NORMAL, EventPriority
@@ -18,7 +18,7 @@ from desim.core.errors import InputError, blame
 if TYPE_CHECKING:
     from desim.sim.node import Node
 
-Life: TypeAlias = Generator[simpy.Event, Any, None]
+type Life = Generator[simpy.Event, Any]
 
 # At one instant, activities end and the script acts. Then batteries are checked, then agents
 # decide, and last a slot opens.
@@ -59,7 +59,7 @@ class Owner:
     name: str  # for error messages
     in_background: bool = False
     script_label: str | None = None  # text, which may be empty, if it is a line of the script
-    routines: dict["Routine", None] = field(default_factory=dict)  # those that are alive
+    routines: dict[Routine, None] = field(default_factory=dict)  # those that are alive
 
 
 class Clock(simpy.Environment):

@@ -18,7 +18,7 @@ _HAIR = 1e-9  # of the capacity
 class Condition(ABC):
     """Something about a node. Wait for it with `yield from`, or hand it to `when`."""
 
-    node: "Node"
+    node: Node
 
     def __iter__(self) -> Life:
         return self.until(True)

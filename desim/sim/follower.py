@@ -20,7 +20,7 @@ class Follower:
     It also asks at even steps, traced or not, so that tracing a run does not change it.
     """
 
-    def __init__(self, node: "Node") -> None:
+    def __init__(self, node: Node) -> None:
         self._node = node
         self._mobility = node.mobility
         self._clock = node.world.env

@@ -29,7 +29,7 @@ class Health(StrEnum):
 class Lifecycle:
     """Owns a node's processes, all but its background. Making one starts the node's `run`."""
 
-    def __init__(self, node: "Node") -> None:
+    def __init__(self, node: Node) -> None:
         self._node = node
         self._clock = node.world.env
         self.lives = 1  # how often its code has been started

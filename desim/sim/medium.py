@@ -55,7 +55,7 @@ def sinr(powers: Array) -> Array:
     return np.asarray(powers / (1 + (powers.sum(axis=0, dtype=float) - powers)))
 
 
-def expected_rate(one: "Node", other: "Node") -> float:
+def expected_rate(one: Node, other: Node) -> float:
     """The mean bit/s/Hz between two nodes now."""
     signals = _signals(one, other)
     if len(signals) < 2:
@@ -66,7 +66,7 @@ def expected_rate(one: "Node", other: "Node") -> float:
 
 
 def send(
-    sender: "Node", receiver: "Node", mbit: float, message: Any, within_s: float
+    sender: Node, receiver: Node, mbit: float, message: Any, within_s: float
 ) -> Generator[simpy.Event, Any, float]:
     """Send at the rate that each second's fading leaves, and keep trying while there is none."""
     require("mbit", mbit, 0, 1e15)
@@ -98,7 +98,7 @@ def send(
 
 
 def _while_unchanged(
-    sender: "Node", receiver: "Node", seconds: float
+    sender: Node, receiver: Node, seconds: float
 ) -> Generator[simpy.Event, Any, float]:
     """Wait for `seconds`, or until either end comes or goes. Returns how long that was."""
     clock = sender.world.env
@@ -110,7 +110,7 @@ def _while_unchanged(
     return seconds if timer.processed else clock.now - start_s
 
 
-def _ends(one: "Node", other: "Node") -> tuple["Node", "Node"]:
+def _ends(one: Node, other: Node) -> tuple[Node, Node]:
     """The node whose channel the link uses, and then the other."""
     if one.channel:
         return one, other
@@ -119,7 +119,7 @@ def _ends(one: "Node", other: "Node") -> tuple["Node", "Node"]:
     raise InputError(f"a link between {one.name!r} and {other.name!r} needs a channel on either")
 
 
-def _signals(one: "Node", other: "Node") -> list[_Signal]:
+def _signals(one: Node, other: Node) -> list[_Signal]:
     """The link's own signal and then those that interfere with it; nothing without a link."""
     transmitter, receiver = _ends(one, other)
     reach_m = min(one.range_m, other.range_m)
@@ -152,7 +152,7 @@ def _signal(
 _timeless_signal = lru_cache(1024)(_signal)
 
 
-def _draw_rate(sender: "Node", receiver: "Node") -> float:
+def _draw_rate(sender: Node, receiver: Node) -> float:
     streams = sender.world.send_streams
     if sender not in streams:
         streams[sender] = sender.random_stream("fading")
@@ -163,7 +163,7 @@ def _draw_rate(sender: "Node", receiver: "Node") -> float:
     return math.log2(1 + powers[0] / (1 + sum(powers[1:]))) if powers else 0.0
 
 
-def _bandwidth_mhz(sender: "Node", receiver: "Node") -> float:
+def _bandwidth_mhz(sender: Node, receiver: Node) -> float:
     channel = _ends(sender, receiver)[0].channel
     bandwidth_mhz = getattr(channel, "bandwidth_mhz", sender.world.bandwidth_mhz)
     if not bandwidth_mhz:

@@ -18,7 +18,7 @@ class Spending(Timer):
     """The end of an activity. Wait for it with `yield from`, or let it run beside the next."""
 
     load: Load | None = None  # what it ends, unless it is only a wait
-    break_off: Callable[["Spending"], None]  # ends that early
+    break_off: Callable[[Spending], None]  # ends that early
 
     def __iter__(self) -> Iterator[simpy.Event]:
         return iter((self,))

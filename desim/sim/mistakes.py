@@ -55,7 +55,7 @@ def _calls(code: Any) -> list[tuple[ast.Call, bool]]:
     try:
         lines, first = inspect.getsourcelines(code)
         tree = ast.parse(textwrap.dedent("".join(lines)))
-    except (OSError, SyntaxError):  # it has no file, or is a lambda within a line
+    except OSError, SyntaxError:  # it has no file, or is a lambda within a line
         return []
     if not isinstance(tree.body[0], ast.FunctionDef) or tree.body[0].name != code.co_name:
         return []

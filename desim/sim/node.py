@@ -59,7 +59,7 @@ class Node:
 
     name: str
     # These are there once its world has started.
-    world: "World"
+    world: World
     meter: Meter
     history: History
     follower: Follower  # of an undeclared mobility
@@ -173,7 +173,7 @@ class Node:
         self._refuse_before_start()
         return simpy.Store(self.world.env)
 
-    def rate_to(self, other: "Node | str") -> float:
+    def rate_to(self, other: Node | str) -> float:
         """The expected bit/s/Hz of the link with another node, now. It is 0 without a link."""
         return medium.expected_rate(self, self.world.node(other))
 
@@ -227,7 +227,7 @@ class Node:
         return end
 
     def fly_to(
-        self, target: "Node | str | Position", speed_m_s: float = 10, watts: float = 0
+        self, target: Node | str | Position, speed_m_s: float = 10, watts: float = 0
     ) -> Spending:
         """Fly straight to a position, or to where another node is now."""
         require("speed_m_s", speed_m_s, 1e-9)
@@ -237,7 +237,7 @@ class Node:
         return self.move("fly", position, seconds, watts, other.name if other else "")
 
     def send(
-        self, receiver: "Node | str", mbit: float, message: Any = None, within_s: float = math.inf
+        self, receiver: Node | str, mbit: float, message: Any = None, within_s: float = math.inf
     ) -> Generator[simpy.Event, Any, float]:
         """Send over the medium, and return the seconds that it took: infinite if it gave up.
 
@@ -325,7 +325,7 @@ class Node:
         is_pure = self.mobility.pure and (self.channel is None or self.channel.is_pure)
         return self.shared_timeline and is_pure and not self.transmit_w
 
-    def join(self, world: "World") -> None:
+    def join(self, world: World) -> None:
         """Start its processes on the world's clock."""
         if "world" in vars(self):
             raise InputError(f"create node {self.name!r} inside build(): each run needs a new one")

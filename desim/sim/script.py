@@ -67,7 +67,7 @@ class Cue:
 class Script:
     """Lines wait until the world starts. Those that are added later start at once."""
 
-    def __init__(self, world: "World") -> None:
+    def __init__(self, world: World) -> None:
         self.timed: list[tuple[float, Cue]] = []  # the lines that happen once
         self.events: list[Event] = []
         self._world = world
@@ -101,7 +101,7 @@ class Script:
             raise InputError(f"when() takes {wanted}, not {name_of(condition)}")
         self._add(lambda script: script._watch(condition, cue), cue)
 
-    def absorb(self, other: "Script") -> None:
+    def absorb(self, other: Script) -> None:
         """Take over the lines of a script that has not begun."""
         self.timed += other.timed
         self.last_due_s = max(self.last_due_s, other.last_due_s)
@@ -157,7 +157,7 @@ class Script:
         if self._world.now <= self._world.traced_s:
             self.events.append(Event(float(self._world.now), text, node, action, value))
 
-    def _add(self, line: Callable[["Script"], Life], cue: Cue) -> None:
+    def _add(self, line: Callable[[Script], Life], cue: Cue) -> None:
         if self.has_begun:
             self.start(partial(line, self), f"the script's '{cue}'", cue.label)
         else:

@@ -44,7 +44,9 @@ class LinkAgents:
             if can_play_for_all(policies):
                 self.policy = worlds[0].player(policies[0])
             else:
-                self.policy = Copies(list(map(World.player, worlds, policies)), stream_of)
+                self.policy = Copies(
+                    list(map(World.player, worlds, policies, strict=True)), stream_of
+                )
             rng = stream(seed, "policy", name, links.runs.start)
             self.policy.reset(len(links.arms), links.lanes, rng)
             nodes = [user for world in links.worlds for user in world.users]

@@ -57,7 +57,7 @@ class World:
 
     step = "step"  # what the curves are taken at
     link_slots: Slots | None = None  # if it has users
-    ground: "Ground | None" = None  # if it is not level
+    ground: Ground | None = None  # if it is not level
     ends_itself = False  # when its nodes are done, rather than after `duration_s`
 
     # These are there once it has started.
@@ -137,7 +137,7 @@ class World:
     def add_metric(
         self,
         name: str,
-        function: Callable[["Trace"], float],
+        function: Callable[[Trace], float],
         lower_is_better: bool = False,
         headline: bool = False,
     ) -> None:
@@ -343,7 +343,7 @@ class World:
             node.join(self)
         self.script.begin()
 
-    def connect(self, selection: "Selection") -> None:
+    def connect(self, selection: Selection) -> None:
         """Called once its users' slots are about to begin."""
 
     @property
@@ -357,23 +357,23 @@ class World:
             node.meter.stop_all()
 
     @classmethod
-    def measure(cls, worlds: Sequence[Self], tally: "Tally | None") -> Record:
+    def measure(cls, worlds: Sequence[Self], tally: Tally | None) -> Record:
         """The built-in metrics of some runs that have finished."""
         if tally:
             return tally.record()
         used_j = [sum(node.used_j for node in world.nodes.values()) for world in worlds]
         return Record([{"energy_j": np.array(used_j, float)}])
 
-    def choices(self, run: int, tally: "Tally | None") -> list[Table]:
+    def choices(self, run: int, tally: Tally | None) -> list[Table]:
         """The parts of a traced run's `choices.csv`."""
         own = [agent.choices() for agents in self.agents.values() for agent in agents]
         return [tally.choices(run), *own] if tally else own
 
-    def more_tables(self, run: int, tally: "Tally | None") -> dict[str, Callable[[], Table]]:
+    def more_tables(self, run: int, tally: Tally | None) -> dict[str, Callable[[], Table]]:
         """How to make the tables that this kind of world adds to a traced run."""
         return {}
 
-    def absorb(self, other: "World") -> None:
+    def absorb(self, other: World) -> None:
         """Take over another world's nodes and script, and all that is added to it later."""
         for node in other.nodes.values():
             self.add(node)

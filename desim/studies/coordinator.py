@@ -23,7 +23,7 @@ _MOST_SENTENCES = 6  # of one kind; the tables hold the rest
 class _Day:
     """What one policy did in one case."""
 
-    result: "ResultTables"
+    result: ResultTables
     policy: str
     case: dict[str, Any]
 
@@ -44,7 +44,7 @@ class _Day:
         return " and ".join(filter(None, parts))
 
     @property
-    def missed(self) -> "pd.DataFrame":
+    def missed(self) -> pd.DataFrame:
         """The rows of `service.csv` of the sites that any run missed."""
         service = self.result.table("service", **self.case)
         return service[(service["policy"] == self.policy) & (service["reason"].fillna("") != "")]
@@ -100,7 +100,7 @@ class _Day:
         return f"no site in range waits more than {_span(self.gap_s)} for a visit"
 
 
-def missed_sites(result: "ResultTables") -> list[str]:
+def missed_sites(result: ResultTables) -> list[str]:
     """For each policy and case: the sites that got no visit, each with its reason."""
     days = _days(result)
     missed = {}
@@ -112,7 +112,7 @@ def missed_sites(result: "ResultTables") -> list[str]:
     return _at_most([_with(label, words) for label, words in missed.items()])
 
 
-def field_answers(result: "ResultTables") -> list[str]:
+def field_answers(result: ResultTables) -> list[str]:
     """For a field mission: what fleet it takes, what a failure costs, and who is left out."""
     days = _days(result)
     varied = result.manifest["varied"]
@@ -195,7 +195,7 @@ def _by_reason(day: _Day) -> Iterator[str]:
         yield f"and {others:,} more, whose reasons are in service.csv"
 
 
-def _days(result: "ResultTables") -> list[_Day]:
+def _days(result: ResultTables) -> list[_Day]:
     return [_Day(result, policy, case) for policy in result.policies for case in result.cases]
 
 

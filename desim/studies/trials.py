@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from desim.core.records import Record
 from desim.core.units import Array
@@ -14,7 +14,7 @@ from desim.experiments.scenario import load_scenario
 from desim.experiments.task import Task
 from desim.experiments.workers import Jobs
 
-Records: TypeAlias = dict[str, Record]  # by policy
+type Records = dict[str, Record]  # by policy
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from desim.worlds.mission import Mission
 
 
-def coverage(mission: "Mission") -> tuple[dict[str, float], Table]:
+def coverage(mission: Mission) -> tuple[dict[str, float], Table]:
     """The metrics of who was reached, and the columns for each cluster."""
     brief = mission.fleet.brief
     visits = [visit for visit in mission.visits if visit.is_through]
@@ -48,14 +48,14 @@ def longest_gaps_s(clusters: Array, times_s: Array, count: int, end_s: float) ->
     return np.maximum.reduceat(np.diff(times_s[order]), starts)
 
 
-def _has_people(mission: "Mission") -> Array:
+def _has_people(mission: Mission) -> Array:
     brief = mission.fleet.brief
     if brief.people or mission.residents.fewest > 0:
         return brief.sizes > 0
     return np.array([mission.demand.survivors.people(cluster) > 0 for cluster in mission.graph])
 
 
-def _reasons(mission: "Mission", repeats: int) -> Array:
+def _reasons(mission: Mission, repeats: int) -> Array:
     """Why each cluster would have been missed. Each cause overrides those above it."""
     brief = mission.fleet.brief
     base = brief.flights.base

@@ -26,7 +26,7 @@ LOWER_IS_BETTER = (
 )
 
 
-def debrief(mission: "Mission") -> Record:
+def debrief(mission: Mission) -> Record:
     """One run's record."""
     visits = mission.visits
     served = np.array([visit.served for visit in visits], int)
@@ -66,7 +66,7 @@ def debrief(mission: "Mission") -> Record:
     )
 
 
-def choice_table(mission: "Mission") -> Table:
+def choice_table(mission: Mission) -> Table:
     """The visits, and with step 0 the stops at stations and the waits."""
     names = mission.graph.names
     rows = [
@@ -80,7 +80,7 @@ def choice_table(mission: "Mission") -> Table:
     return columns | {"agent": np.full(len(rows), "visit", object)}
 
 
-def _energy(mission: "Mission") -> dict[str, float]:
+def _energy(mission: Mission) -> dict[str, float]:
     used_j = Counter[str]()
     for uav in mission.uavs:
         used_j.update(uav.meter.ledger.used_j)
@@ -97,7 +97,7 @@ def _waits(account: Table, visits: Sequence[Visit]) -> dict[str, float]:
     }
 
 
-def _sorties(mission: "Mission") -> dict[str, float]:
+def _sorties(mission: Mission) -> dict[str, float]:
     sorties = [sortie for uav in mission.uavs for sortie in uav.sorties]
     landings_j = [sortie.charge_left_j for sortie in sorties if not math.isnan(sortie.landing_s)]
     metrics = {"sorties": len(sorties), "lowest_landing_j": min(landings_j, default=math.nan)}
@@ -108,7 +108,7 @@ def _sorties(mission: "Mission") -> dict[str, float]:
     return metrics
 
 
-def _notes(mission: "Mission") -> list[str]:
+def _notes(mission: Mission) -> list[str]:
     notes = []
     policy = mission.env.policy
     if mission.visits and not any(uav.dispatcher.was_asked for uav in mission.uavs):

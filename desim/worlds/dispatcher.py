@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import simpy
@@ -28,7 +28,7 @@ _MOST_DETOURS = 100_000  # besides one for each visit that the run has room for
 _MOST_REFUSALS = 8  # by the UAV in one decision, after which no estimate is trusted
 _TRIES_ON_A_FULL_BATTERY = 2  # after which a cluster counts as out of range
 
-Move: TypeAlias = int | Station | Wait | None  # a cluster's number, or None to go home
+type Move = int | Station | Wait | None  # a cluster's number, or None to go home
 
 
 @dataclass(slots=True)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Fleet:
     """Who is at work, who is bound where, and who has which share of the first pass."""
 
-    def __init__(self, mission: "Mission") -> None:
+    def __init__(self, mission: Mission) -> None:
         self._mission = mission
         self.brief = mission.brief()
         self.stations: dict[Pad, Station] = dict(

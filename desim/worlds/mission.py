@@ -53,7 +53,7 @@ class Mission(World):
 
     def __init__(
         self,
-        graph: "nx.Graph[Any]",
+        graph: nx.Graph[Any],
         *,
         residents: Residents,
         demand: Demand,
@@ -65,7 +65,7 @@ class Mission(World):
         base: Point = (0.0, 0.0),
         uavs: int = 1,
         uav_class: type[MissionUAV] = MissionUAV,
-        airspace: "Airspace | None" = None,
+        airspace: Airspace | None = None,
         revisit_s: float = math.inf,
         priority: Sequence[float] = (),
     ) -> None:

@@ -39,7 +39,7 @@ class RelayedMission(Mission):
     """
 
     def __init__(
-        self, graph: "nx.Graph[Any]", *, backhaul: Network, policy: str, share: float, **parts: Any
+        self, graph: nx.Graph[Any], *, backhaul: Network, policy: str, share: float, **parts: Any
     ) -> None:
         super().__init__(graph, **parts)
         require("share", share, 0, 1)

@@ -40,7 +40,7 @@ class Survey:
         radio: Radio,
         drone: Drone,
         battery: Battery,
-        airspace: "Airspace",
+        airspace: Airspace,
         hover_s: float = 120.0,
         **_: Any,
     ) -> None:
@@ -58,7 +58,7 @@ class Survey:
         """The site, outside any no-fly zone, from which most people, or nearly, are in range."""
         return _best_base(self._brief, self._airspace.radius_m, bases.TIE)[0]
 
-    def advice(self, reachable: Array, land: "LocalMap") -> list[str]:
+    def advice(self, reachable: Array, land: LocalMap) -> list[str]:
         """In words: what the base at the centre of `land` reaches, and what would reach more."""
         brief = self._brief
         graph = brief.flights.graph
@@ -119,14 +119,14 @@ class Survey:
             with suppress(InputError):
                 yield replace(drone, airspeed_m_s=float(speed_m_s))
 
-    def _in_range(self, drone: Drone, airspace: "Airspace | None") -> Array:
+    def _in_range(self, drone: Drone, airspace: Airspace | None) -> Array:
         trial = Flights(self._brief.flights.graph, drone, (0.0, 0.0), 0.0, airspace)
         longest, _ = visit_costs(trial, self._radio, self._hover_s)
         return trial.reachable(float(longest.joules), self._brief.usable_j)
 
 
 @lru_cache(8)
-def _without_radius(airspace: "Airspace") -> "Airspace":
+def _without_radius(airspace: Airspace) -> Airspace:
     return airspace if airspace.radius_m == math.inf else replace(airspace, radius_m=math.inf)
 
 

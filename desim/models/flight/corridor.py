@@ -16,18 +16,18 @@ class Corridor(NamedTuple):
     floor_m: Array
     roof_m: Array
 
-    def at_borders(self) -> "Corridor":
+    def at_borders(self) -> Corridor:
         """Between each cell and the next, where a drone is over both."""
         return Corridor(
             np.maximum(self.floor_m[:-1], self.floor_m[1:]),
             np.minimum(self.roof_m[:-1], self.roof_m[1:]),
         )
 
-    def smoothed(self, gone_m: Array) -> "Corridor":
+    def smoothed(self, gone_m: Array) -> Corridor:
         """Narrowed until neither side is steep. `gone_m` is how far along each place is."""
         return Corridor(_draped(self.floor_m, gone_m), -_draped(-self.roof_m, gone_m))
 
-    def widened(self, least_m: float) -> "Corridor":
+    def widened(self, least_m: float) -> Corridor:
         """Opened about its middle, wherever it is narrower than `least_m`."""
         middle_m = (self.floor_m + self.roof_m) / 2
         return Corridor(
@@ -35,14 +35,14 @@ class Corridor(NamedTuple):
             np.maximum(self.roof_m, middle_m + least_m / 2),
         )
 
-    def reaching(self, height_m: float, away_m: Array) -> "Corridor":
+    def reaching(self, height_m: float, away_m: Array) -> Corridor:
         """Opened so that a gentle slope leads into it from a place that is `away_m` from each."""
         return Corridor(
             np.minimum(self.floor_m, height_m + _GENTLE_SLOPE * away_m),
             np.maximum(self.roof_m, height_m - _GENTLE_SLOPE * away_m),
         )
 
-    def within(self, limits: "Corridor") -> "Corridor":
+    def within(self, limits: Corridor) -> Corridor:
         """Moved or narrowed to lie inside `limits`."""
         return Corridor(np.clip(self.floor_m, *limits), np.clip(self.roof_m, *limits))
 

@@ -100,7 +100,7 @@ class Detours:
             target,
         ]
 
-    def _join_corners(self, which: frozenset[int]) -> "tuple[_Corners, nx.Graph[int]]":
+    def _join_corners(self, which: frozenset[int]) -> tuple[_Corners, nx.Graph[int]]:
         corners = _Corners(*np.hstack([self._corners_of(outline) for outline in sorted(which)]))
         pairs = []
         for first, point in enumerate(corners.at):

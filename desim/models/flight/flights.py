@@ -48,7 +48,7 @@ class Flights(Navigator):
         drone: Drone,
         base: Point,
         extra_w: float = 0.0,
-        airspace: "Airspace | None" = None,
+        airspace: Airspace | None = None,
     ) -> None:
         super().__init__(graph, drone, airspace)
         self.base = base
@@ -147,7 +147,7 @@ class Flights(Navigator):
         if corners is None:
             return _NO_WAY
         way = self._follow(corners, NO_HEADING)
-        distance_m = sum(map(math.dist, corners, corners[1:]))
+        distance_m = sum(map(math.dist, corners, corners[1:], strict=False))
         seconds, joules = _total(*way)
         joules += self._allowance_j(way)
         joules -= self.drone.turn(0.0, distance_m).joules  # `move` adds the first turn

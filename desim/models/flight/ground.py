@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,7 +18,7 @@ _NARROWEST_M = 20.0  # margins give way where they would leave less room than th
 _SHOWN_EVERY_M = 150.0
 _HIGHEST_M = 20_000.0  # what is higher is in orbit
 
-Cells: TypeAlias = tuple[Array, Array]  # rows and columns
+type Cells = tuple[Array, Array]  # rows and columns
 
 
 @dataclass(frozen=True, eq=False)

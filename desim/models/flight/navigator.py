@@ -25,7 +25,7 @@ class Navigator:
     `way`, `touchdown`, `over` and `pads` are cached.
     """
 
-    def __init__(self, graph: ClusterGraph, drone: Drone, airspace: "Airspace | None") -> None:
+    def __init__(self, graph: ClusterGraph, drone: Drone, airspace: Airspace | None) -> None:
         if airspace:
             airspace.check_altitude(drone.altitude_m)
         self.graph = graph

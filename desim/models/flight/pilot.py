@@ -54,7 +54,7 @@ class Passage(NamedTuple):
         """The same, second by second."""
         return Course.of(self.start.time_s, self.start.position, self.steps)
 
-    def then(self, *steps: Manoeuvre) -> "Passage":
+    def then(self, *steps: Manoeuvre) -> Passage:
         """This passage, with more at its end."""
         return self._replace(steps=self.steps + steps)
 

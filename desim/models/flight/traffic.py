@@ -26,7 +26,7 @@ class Course(NamedTuple):
     stride_m: float  # the furthest that it goes in a second
 
     @classmethod
-    def of(cls, now_s: float, position: Position, manoeuvres: Sequence[Manoeuvre]) -> "Course":
+    def of(cls, now_s: float, position: Position, manoeuvres: Sequence[Manoeuvre]) -> Course:
         """The course of manoeuvres that begin at `now_s`."""
         ends_s = np.cumsum([now_s, *(step.seconds for step in manoeuvres)])
         targets = np.array([position, *(step.target for step in manoeuvres)])
@@ -35,7 +35,7 @@ class Course(NamedTuple):
         height_m = np.interp(seconds, ends_s, targets[:, 2])
         return cls(int(seconds[0]), place, height_m, abs(np.diff(place)).max(initial=0))
 
-    def meets(self, other: "Course") -> bool:
+    def meets(self, other: Course) -> bool:
         """Whether the two come too close, at the same time or within the slack of it."""
         lead_s = self.start_s - other.start_s
         last = len(other.place) - 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _NO_WAY = 1e15  # seconds or joules; finite, so that it can be multiplied by 0
 
 # From each stop's state and the seconds until arrival: the prize, and the state after the visit.
 # Both have a row per route and a column per stop.
-Collect: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]
+type Collect = Callable[[Array, Array], tuple[Array, Array]]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +16,7 @@ _PRECISION_S = 30.0
 _LOOKAHEAD_S = 43_200.0  # for the chargers
 
 # When each other drone is at the hub, and whether it then needs a refill.
-Others: TypeAlias = Collection[tuple[float, bool]]
+type Others = Collection[tuple[float, bool]]
 
 
 class Rota:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -12,7 +12,7 @@ from desim.core.declarations import never_inherit
 from desim.core.errors import InputError
 from desim.core.units import Array, Values
 
-Arms: TypeAlias = slice | Array  # picks the rows on offer out of a table
+type Arms = slice | Array  # picks the rows on offer out of a table
 ALL: Arms = slice(None)
 
 

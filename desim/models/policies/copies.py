@@ -81,7 +81,7 @@ class Copies(Policy):
         offered = len(self._arm_numbers[view.arms])
         try:
             return np.array(scores, float).reshape(self.runs, offered).T
-        except (TypeError, ValueError):  # they differ in form, or one is no scores at all
+        except TypeError, ValueError:  # they differ in form, or one is no scores at all
             return np.hstack([self._copies[0].fitted(each, view.arms) for each in scores])
 
     def _own_view(self, view: View, rows: Arms, column: int) -> View:

@@ -88,5 +88,5 @@ def _characters(family: str) -> frozenset[int]:
     path = font_manager.findfont(font_manager.FontProperties(family=[family]))
     try:
         return frozenset(ft2font.FT2Font(path).get_charmap())
-    except (OSError, RuntimeError):  # a font that FreeType cannot read spells nothing
+    except OSError, RuntimeError:  # a font that FreeType cannot read spells nothing
         return frozenset()

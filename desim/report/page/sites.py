@@ -129,7 +129,7 @@ class Sites:
             groups.append(Missed(first["reason"], first["always"], list(group["place"]), people))
         return sorted(groups, key=lambda group: (not group.in_every_run, -len(group.names)))
 
-    def _reasons(self, policy: str) -> "pd.Series[str]":
+    def _reasons(self, policy: str) -> pd.Series[str]:
         """Why each site is missed in some run; blank for those that are not."""
         service = self._service[policy]
         if "reason" in service:

@@ -35,11 +35,11 @@ class Track(NamedTuple):
         """Whether the node is ever somewhere else than where it starts."""
         return bool(np.ptp([self.x_m, self.y_m, self.z_m], axis=1).any())
 
-    def at(self, times_s: Array) -> "Track":
+    def at(self, times_s: Array) -> Track:
         """The same track at other times."""
         return Track(times_s, *(np.interp(times_s, self.time_s, values) for values in self[1:]))
 
-    def until(self, end_s: float) -> "Track":
+    def until(self, end_s: float) -> Track:
         """The track up to its first point at or after a time."""
         count = self.time_s.searchsorted(end_s) + 1
         return Track(*(values[:count] for values in self))
