@@ -4,8 +4,8 @@ import math
 from pathlib import Path
 
 import desim
+from desim.kernel.clock import Clock
 from desim.scenarios import node_selection, survivor_mission
-from desim.sim.clock import Clock
 
 NO_PETTINGZOO = "PettingZoo is not installed: it has no build for Python 3.15"
 STANDARD_ERRORS = 4  # how far a simulated mean may be from an outside one

@@ -15,8 +15,8 @@ from pytest import approx
 
 import desim
 from desim.experiments.catalogue import built_in
+from desim.kernel.clock import SAME_INSTANT
 from desim.scenarios import field_mission
-from desim.sim.clock import SAME_INSTANT
 
 SEEDS = range(3)
 ROUNDING = 1e-6

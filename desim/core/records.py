@@ -13,7 +13,7 @@ CURVE_POINTS = 1001
 REASON = "reason: "  # begins the name of a column that counts the runs in which a place was missed
 
 
-class Activity(NamedTuple):
+class ScheduleRow(NamedTuple):
     """One row of a schedule. Its power is constant, so the energy timeline follows from it."""
 
     node: str

@@ -25,8 +25,8 @@ from desim.experiments.manifest import MANIFEST
 from desim.experiments.results import ResultTables
 from desim.experiments.scenario import Scenario
 from desim.experiments.task import Sources, Task, changed
-from desim.models.policies.base import Yardstick
-from desim.sim.world import World
+from desim.kernel.world import World
+from desim.models.policies.base import Oracle
 
 MOST_CASES = 2_000
 MOST_RUNS = 1_000_000
@@ -132,7 +132,7 @@ class Experiment:
     def yardsticks(self) -> list[str]:
         """The policies that know what no device could."""
         offered = self.cases[0].world.policies
-        return [name for name in self.policies if isinstance(offered.get(name), Yardstick)]
+        return [name for name in self.policies if isinstance(offered.get(name), Oracle)]
 
     def answers(self, result: ResultTables) -> list[str]:
         """The sentences with which the scenario answers its own question."""

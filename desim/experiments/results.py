@@ -12,7 +12,7 @@ from desim.core.units import Array
 from desim.experiments.csv_files import column_types, read_csv, write_csv
 from desim.experiments.manifest import read_manifest
 from desim.experiments.statistics import Estimate, estimate
-from desim.sim.trace import Trace
+from desim.kernel.trace import Trace
 
 
 class ResultTables:

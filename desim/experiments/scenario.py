@@ -16,7 +16,7 @@ from desim.core.errors import InputError, blame, user_line
 from desim.core.settings import Settings
 from desim.core.streams import stream
 from desim.experiments.catalogue import locate
-from desim.sim.world import World
+from desim.kernel.world import World
 
 
 class Scenario:

@@ -10,7 +10,7 @@ from desim.core.records import Batch, Record
 from desim.core.settings import Settings
 from desim.experiments.inputs import code_digest, digests, file_digest, paths_in
 from desim.experiments.scenario import Scenario
-from desim.sim.simulation import simulate
+from desim.kernel.simulation import simulate
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import numpy as np
 
 from desim.core.errors import InputError
 from desim.core.units import Array
-from desim.formats.files import FilePath, within
 from desim.formats.rasters import NotHeights, Raster
-from desim.models.elevation import Elevation
-from desim.models.geodesy import LocalMap
+from desim.formats.tables.files import FilePath, within
+from desim.models.places.elevation import Elevation
+from desim.models.places.geodesy import LocalMap
 
 MAX_CELLS = 16_000_000  # two grids of these take 128 MB
 MAX_SIDE_M = 3e6

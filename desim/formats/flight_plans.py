@@ -40,7 +40,7 @@ class Stop:
     height_m: float | None = None  # above home; None is the sortie's `altitude_m`
 
 
-class Circle(NamedTuple):
+class FenceCircle(NamedTuple):
     """A round part of a geofence."""
 
     lat: float
@@ -54,7 +54,7 @@ class Fence:
     """Polygons to keep out of, as corners of (latitude, longitude), and circles."""
 
     polygons: Sequence[Sequence[tuple[float, float]]] = ()
-    circles: Sequence[Circle] = ()
+    circles: Sequence[FenceCircle] = ()
 
 
 @dataclass(frozen=True)

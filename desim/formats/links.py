@@ -1,17 +1,17 @@
 """Tables of measured rates: a column of times, and a column of Mbit/s for each link."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 
 from desim.core.errors import InputError
 from desim.core.units import Array
-from desim.formats.columns import TIME, named_column, recogniser, words
-from desim.formats.files import FilePath, within
-from desim.formats.numbers import number, read_numbers
-from desim.formats.tables import Row, Table, read_table
-from desim.formats.times import read_timeline, time_columns
-from desim.models.measurements import LinkLog
+from desim.formats.tables.columns import TIME, named_column, recogniser, words
+from desim.formats.tables.files import FilePath, within
+from desim.formats.tables.numbers import number, read_numbers
+from desim.formats.tables.table import Row, Table, read_table
+from desim.formats.tables.times import read_timeline, time_columns
 
 MAX_ROWS = 500_000
 MAX_RATE_MBPS = 100_000
@@ -31,6 +31,20 @@ _NO_LINKS = words(  # by themselves; beside another word, as in "LTE speed", the
     "index row column number n no seq step slot sample x y z speed vehicle gps m s "
     "total sum mean average best max"
 )
+
+
+@dataclass(frozen=True, eq=False)
+class LinkLog:
+    """The rate of each link, with a row for each measurement and a column for each link.
+
+    A row holds for `step_s` from its time. Rows further apart than that have a gap between them.
+    """
+
+    names: tuple[str, ...]
+    times_s: Array  # rising, from 0 at the first row
+    rates_mbps: Array  # NaN where the link was not measured
+    step_s: float  # the usual time from one row to the next
+    notes: tuple[str, ...] = ()  # warnings to show to the user
 
 
 def read_links(

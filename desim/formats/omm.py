@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 from sgp4.api import Satrec
 
 from desim.core.errors import InputError, require
-from desim.formats.files import FilePath, is_json, parse_json, within
-from desim.formats.numbers import number
-from desim.formats.tables import Row, Table, csv_table, records_table
+from desim.formats.tables.files import FilePath, is_json, parse_json, within
+from desim.formats.tables.numbers import number
+from desim.formats.tables.table import Row, Table, csv_table, records_table
 from desim.formats.tle import ElementSet, other_theory
 from desim.models.orbits import MAX_SATELLITES, Elements, sgp4_days
 

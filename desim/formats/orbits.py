@@ -8,9 +8,9 @@ from sgp4.api import SGP4_ERRORS
 
 from desim.core.errors import InputError
 from desim.core.names import unique
-from desim.formats.files import FilePath, read_text, within
 from desim.formats.omm import omm_sets
-from desim.formats.tables import check_length
+from desim.formats.tables.files import FilePath, read_text, within
+from desim.formats.tables.table import check_length
 from desim.formats.tle import ElementSet, is_tle, tle_sets
 from desim.models.orbits import MAX_SATELLITES, Constellation
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from desim.core.errors import InputError
 from desim.core.units import Array
-from desim.formats.columns import named_column, words
-from desim.formats.numbers import is_blank, number
-from desim.formats.tables import Row, Table
+from desim.formats.tables.columns import named_column, words
+from desim.formats.tables.numbers import is_blank, number
+from desim.formats.tables.table import Row, Table
 
 _SCORES = frozenset({"score", "weight", "severity", "index", "importance"})  # higher comes first
 _LEVELS = {

@@ -11,8 +11,8 @@ from pyproj import CRS
 
 from desim.core.errors import InputError
 from desim.core.units import Array
-from desim.formats.crs import FOOT_M, to_wgs84
-from desim.formats.files import require_gis
+from desim.formats.tables.crs import FOOT_M, to_wgs84
+from desim.formats.tables.files import require_gis
 
 if TYPE_CHECKING:
     from rasterio import DatasetReader

@@ -9,9 +9,9 @@ import numpy as np
 
 from desim.core.errors import InputError
 from desim.core.units import Array
-from desim.formats.positions import Positions
-from desim.formats.tables import Table
-from desim.formats.times import read_times_s, time_columns
+from desim.formats.tables.positions import Positions
+from desim.formats.tables.table import Table
+from desim.formats.tables.times import read_times_s, time_columns
 
 
 def each_site_once(table: Table, positions: Positions, name_column: str | None) -> Positions:

@@ -10,15 +10,15 @@ from shapely.geometry.base import BaseGeometry
 from desim.core.errors import InputError, require
 from desim.core.names import unique
 from desim.core.units import Array
-from desim.formats.columns import LAT, LON, NAME, PEOPLE, recogniser
-from desim.formats.files import FilePath, is_json, parse_json, read_text, within
-from desim.formats.geojson import geojson_features, geojson_layer
-from desim.formats.layers import Layer, is_gis_file, joined, read_layers
-from desim.formats.numbers import head_count, is_blank
-from desim.formats.positions import Positions, from_columns, from_shapes
 from desim.formats.priorities import read_priorities
 from desim.formats.repeats import each_site_once
-from desim.formats.tables import (
+from desim.formats.tables.columns import LAT, LON, NAME, PEOPLE, recogniser
+from desim.formats.tables.files import FilePath, is_json, parse_json, read_text, within
+from desim.formats.tables.geojson import geojson_features, geojson_layer
+from desim.formats.tables.layers import Layer, is_gis_file, joined, read_layers
+from desim.formats.tables.numbers import head_count, is_blank
+from desim.formats.tables.positions import Positions, from_columns, from_shapes
+from desim.formats.tables.table import (
     SPREADSHEETS,
     Known,
     Row,
@@ -32,7 +32,7 @@ from desim.formats.tables import (
     refuse_layer,
     sheet_table,
 )
-from desim.models.geodesy import central_site, distance_m
+from desim.models.places.geodesy import central_site, distance_m
 
 MAX_SITES = 20_000
 MAX_PEOPLE = 5_000_000  # at one site

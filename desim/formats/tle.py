@@ -9,8 +9,8 @@ from sgp4.earth_gravity import wgs72
 from sgp4.io import compute_checksum, twoline2rv
 
 from desim.core.errors import InputError
-from desim.formats.files import clean, within
-from desim.formats.numbers import number
+from desim.formats.tables.files import clean, within
+from desim.formats.tables.numbers import number
 from desim.models.orbits import Elements
 
 _LINE = re.compile(r"^[^\S\n]*[12]\s[ \dA-Z]{4}\d[UCS ]\s.{20}", re.MULTILINE)

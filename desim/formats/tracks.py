@@ -1,6 +1,6 @@
 """Tracks of moving nodes: tables of times and positions, and GPX."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
@@ -8,18 +8,26 @@ import numpy as np
 
 from desim.core.errors import InputError
 from desim.core.units import Array
-from desim.formats.columns import ALTITUDE, HEIGHT, LAT, LON, TIME, Fit, recogniser, words
-from desim.formats.crs import FOOT_M, are_degrees
-from desim.formats.files import FilePath, within
-from desim.formats.layers import read_layers
-from desim.formats.numbers import read_numbers
-from desim.formats.positions import from_columns
-from desim.formats.tables import Row, Table, choose_layer, counted, read_table
-from desim.formats.times import read_timeline, time_columns
-from desim.models.geodesy import LocalMap
-from desim.models.measurements import TrackLog
+from desim.formats.tables.columns import ALTITUDE, HEIGHT, LAT, LON, TIME, Fit, recogniser, words
+from desim.formats.tables.crs import FOOT_M, are_degrees
+from desim.formats.tables.files import FilePath, within
+from desim.formats.tables.layers import read_layers
+from desim.formats.tables.numbers import read_numbers
+from desim.formats.tables.positions import from_columns
+from desim.formats.tables.table import Row, Table, choose_layer, counted, read_table
+from desim.formats.tables.times import read_timeline, time_columns
+from desim.models.places.geodesy import LocalMap
 
 MAX_ROWS = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class TrackLog:
+    """Where a node was at each time."""
+
+    times_s: Array  # rising, from 0 at the first row
+    positions_m: Array  # a row for each time: east, north and up
+    notes: tuple[str, ...] = ()  # warnings to show to the user
 
 
 def read_track(

@@ -14,21 +14,21 @@ from shapely.geometry.base import BaseGeometry, BaseMultipartGeometry
 
 from desim.core.errors import InputError
 from desim.core.units import Array
-from desim.formats.columns import ZONE_NAME
-from desim.formats.crs import FOOT_M, are_degrees, map_system, to_wgs84
-from desim.formats.files import FilePath, clean, is_json, parse_json, read_text, within
-from desim.formats.geojson import (
+from desim.formats.tables.columns import ZONE_NAME
+from desim.formats.tables.crs import FOOT_M, are_degrees, map_system, to_wgs84
+from desim.formats.tables.files import FilePath, clean, is_json, parse_json, read_text, within
+from desim.formats.tables.geojson import (
     geojson_crs,
     geojson_features,
     geojson_geometry,
     geojson_shape,
     geojson_table,
 )
-from desim.formats.layers import is_gis_file, read_layers
-from desim.formats.numbers import number
-from desim.formats.tables import Row, Table
-from desim.models.geodesy import LocalMap
-from desim.models.zones import Zone, ZoneList
+from desim.formats.tables.layers import is_gis_file, read_layers
+from desim.formats.tables.numbers import number
+from desim.formats.tables.table import Row, Table
+from desim.models.places.geodesy import LocalMap
+from desim.models.places.zones import Zone, ZoneList
 
 MAX_ZONES = 100_000
 

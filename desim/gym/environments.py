@@ -12,7 +12,7 @@ from desim.core.errors import InputError
 from desim.core.units import Array
 from desim.experiments.scenario import Scenario, load_scenario
 from desim.gym.episode import Episode, Setup
-from desim.gym.learners import Info, Observation, Observe
+from desim.gym.learners import AgentObservation, Info, Observe
 
 _LARGEST = float(np.finfo(np.float32).max) / 2  # so that the width of a space is finite too
 
@@ -62,7 +62,7 @@ class MultiAgentEnv:
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[dict[str, Observation], dict[str, Info]]:
+    ) -> tuple[dict[str, AgentObservation], dict[str, Info]]:
         """Episodes after `reset(seed=S)` are runs 0, 1, 2, ... of `desim run --seed S`."""
         self.close()
         if seed is not None:
@@ -82,7 +82,11 @@ class MultiAgentEnv:
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[
-        dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], dict[str, Info]
+        dict[str, AgentObservation],
+        dict[str, float],
+        dict[str, bool],
+        dict[str, bool],
+        dict[str, Info],
     ]:
         """Act, and go on until it is some agent's turn again. All agents end together."""
         if self._episode is None or self._episode.turn.is_over:
@@ -102,7 +106,7 @@ class MultiAgentEnv:
         self.agents = []
 
 
-class ScenarioEnv(gymnasium.Env[Observation, np.int64]):
+class ScenarioEnv(gymnasium.Env[AgentObservation, np.int64]):
     """A scenario with one agent as a Gymnasium environment. An action is a number in `names`."""
 
     def __init__(
@@ -135,14 +139,14 @@ class ScenarioEnv(gymnasium.Env[Observation, np.int64]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, Info]:
+    ) -> tuple[AgentObservation, Info]:
         """Episodes after `reset(seed=S)` are runs 0, 1, 2, ... of `desim run --seed S`."""
         super().reset(seed=seed)
         observations, infos = self._env.reset(seed)
         self._mask = infos[self._agent]["action_mask"]
         return observations[self._agent], infos[self._agent]
 
-    def step(self, action: np.int64) -> tuple[Observation, float, bool, bool, Info]:
+    def step(self, action: np.int64) -> tuple[AgentObservation, float, bool, bool, Info]:
         """Act, and go on to the next decision."""
         agent = self._agent
         observations, rewards, terminations, _, infos = self._env.step({agent: action})
@@ -154,7 +158,7 @@ class ScenarioEnv(gymnasium.Env[Observation, np.int64]):
         self._env.close()
 
 
-def _space_of(observation: Observation) -> spaces.Space[Any]:
+def _space_of(observation: AgentObservation) -> spaces.Space[Any]:
     if isinstance(observation, dict):
         return spaces.Dict({name: _space_of(part) for name, part in observation.items()})
     if observation.dtype == np.int8:

@@ -14,11 +14,11 @@ from desim.core.records import Batch
 from desim.core.settings import Settings
 from desim.core.units import Array
 from desim.experiments.scenario import Scenario
-from desim.gym.learners import Info, Learner, Observation, Observe
+from desim.gym.learners import AgentObservation, Info, Learner, Observe
+from desim.kernel.node import Node
+from desim.kernel.simulation import simulate
+from desim.kernel.world import World
 from desim.models.policies.base import Outcome, View
-from desim.sim.node import Node
-from desim.sim.simulation import simulate
-from desim.sim.world import World
 
 _POLICY = "learner"
 
@@ -36,7 +36,7 @@ class Setup:
 class Turn:
     """What all agents, by name, are told when some of them must act or the run is over."""
 
-    observations: dict[str, Observation] = field(default_factory=dict)
+    observations: dict[str, AgentObservation] = field(default_factory=dict)
     infos: dict[str, Info] = field(default_factory=dict)
     rewards: dict[str, float] = field(default_factory=dict)  # since the last turn
     is_over: bool = False

@@ -13,10 +13,10 @@ import numpy as np
 
 from desim.core.errors import InputError
 from desim.core.units import Array
+from desim.kernel.node import Node
 from desim.models.policies.base import Outcome, Policy, View
-from desim.sim.node import Node
 
-type Observation = Array | dict[str, Array]
+type AgentObservation = Array | dict[str, Array]
 type Observe = Callable[[dict[str, Array], Node], Any]  # to numbers, or a dict of them
 type Info = dict[str, Any]
 
@@ -104,7 +104,7 @@ class Learner(Policy):
             masks[:, view.arms] = 1 if view.available is None else view.available.T
         return masks
 
-    def observations(self, view: View | None, masks: Array) -> list[Observation]:
+    def observations(self, view: View | None, masks: Array) -> list[AgentObservation]:
         """What each column sees."""
         tables = self._tables(view, masks)
         rows = zip(*tables.values(), strict=True)
@@ -184,7 +184,7 @@ class Trained(Learner):
         return actions
 
 
-def _as_arrays(observation: Any) -> Observation:
+def _as_arrays(observation: Any) -> AgentObservation:
     """A user's own observation, in the types that learning libraries expect."""
     if not isinstance(observation, Mapping):
         return _as_array(observation)

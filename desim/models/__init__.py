@@ -1,1 +1,1 @@
-"""Pure models: no SimPy and no files."""
+"""Pure parts that any feature may use. They know no SimPy and no files."""

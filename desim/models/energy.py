@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from desim.core.errors import require
-from desim.core.records import Activity
+from desim.core.records import ScheduleRow
 
 _ROUNDING = 1e-12  # of the capacity: this close to empty or full is empty or full
 
@@ -55,7 +55,7 @@ class Ledger:
         self.loads: list[Load] = []
         self.net_w = 0.0
         self.used_j: defaultdict[str, float] = defaultdict(float)  # by the activities that ended
-        self.rows: list[Activity] = []  # kept for activities that start up to `traced_s`
+        self.rows: list[ScheduleRow] = []  # kept for activities that start up to `traced_s`
         self._traced_s = traced_s
         self._empty_j = _ROUNDING * self.capacity_j
         self._full_j = (1 - _ROUNDING) * self.capacity_j
@@ -138,7 +138,7 @@ class Ledger:
             self._write(load, used_j=max(0.0, joules), charged_j=max(0.0, -joules))
 
     def _write(self, load: Load, used_j: float, charged_j: float) -> None:
-        row = Activity(
+        row = ScheduleRow(
             node=self.node,
             activity=str(load.activity),
             place=str(load.place),

@@ -16,8 +16,8 @@ from sgp4.propagation import gstime
 
 from desim.core.errors import InputError, require
 from desim.core.units import Array, Values
-from desim.models.geodesy import geocentric_m, vertical
-from desim.models.mobility import Mobility
+from desim.models.mobility.base import Mobility
+from desim.models.places.geodesy import geocentric_m, vertical
 
 MAX_SATELLITES = 20_000
 MAX_AGE_DAYS = 30  # elements drift by kilometres a day

@@ -23,7 +23,7 @@ class Verdict(NamedTuple):
     is_unclear: bool = False
 
 
-class Standing(NamedTuple):
+class RankedPolicy(NamedTuple):
     """A policy's place in the table, with its paired `gap` to the best."""
 
     policy: str
@@ -36,7 +36,7 @@ class Standing(NamedTuple):
 class Standings(NamedTuple):
     """The summary table: a row for each policy, best first and yardsticks last."""
 
-    rows: list[Standing]
+    rows: list[RankedPolicy]
     cells: dict[tuple[str, str], str]  # by policy and metric
     metrics: list[str]
     key_metrics: list[str]
@@ -101,7 +101,7 @@ def standings(results: ResultTables, case: Case) -> Standings:
     rows = []
     for policy in dict.fromkeys([*ranking, *results.policies]):
         gap = results.difference(headline, policy, best, **case)
-        standing = Standing(
+        standing = RankedPolicy(
             policy,
             is_yardstick=policy in results.manifest["yardsticks"],
             bar_percent=round(100 * max(means[policy], 0) / top, 1) if top > 0 else 0,

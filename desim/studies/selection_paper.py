@@ -10,7 +10,7 @@ import numpy as np
 from desim.core.streams import stream
 from desim.core.units import Array
 from desim.models.policies.base import ALL, Outcome, Policy, View
-from desim.models.policies.kits import selection_policies
+from desim.network.policies import selection_policies
 from desim.studies.measures import doubling_slope, gain_percent, saving_percent
 from desim.studies.trials import Records, Trial, trial
 from desim.studies.verdicts import Finding, judge, judge_growth

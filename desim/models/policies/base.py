@@ -23,7 +23,7 @@ class View:
     arms: Arms
     now_s: float = 0.0
     distance_m: Any = None  # to each arm; only if the policy `sees_positions`
-    expected_rate: Any = None  # of each arm; only for a `Yardstick`
+    expected_rate: Any = None  # of each arm; only for a `Oracle`
     available: Array | None = None  # if `batched`: which arms each column can have; None if all
 
 
@@ -192,5 +192,5 @@ class Policy:
         return rows
 
 
-class Yardstick(Policy):
+class Oracle(Policy):
     """A policy that is told the expected rates. No device could run it."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from desim.core.errors import InputError, require
 from desim.core.units import Array
-from desim.models.policies.base import Outcome, Policy, View, Yardstick
-from desim.models.sampling import gammas, normals
+from desim.models.policies.base import Oracle, Outcome, Policy, View
+from desim.models.policies.sampling import gammas, normals
 
 # numpy converts a plain number anew in every operation, so constants are arrays.
 _ONE = np.array(1.0)
@@ -101,7 +101,7 @@ class Random(Policy):
         return np.zeros_like(self.pulls[view.arms])
 
 
-class Oracle(Yardstick):
+class BestExpected(Oracle):
     """The node with the best expected rate in each slot."""
 
     batched = True
@@ -112,7 +112,7 @@ class Oracle(Yardstick):
         return np.asarray(view.expected_rate)
 
 
-class BestFixed(Oracle):
+class BestFixed(BestExpected):
     """The node with the best expected rate over the whole run; while it is away, the next best."""
 
     batched = True

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from desim.experiments.plans import pilot_sheet_path
 from desim.experiments.results import ResultTables
+from desim.field.plans import pilot_sheet_path
 from desim.report.answers import Verdict, standings, verdict
 from desim.report.page.curves import pack_curves, pack_spreads
 from desim.report.page.listings import pass_rows, sortie_rows

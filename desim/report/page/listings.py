@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from typing import Any
 
-from desim.experiments.plans import plan_files
 from desim.experiments.results import ResultTables
+from desim.field.plans import plan_files
 from desim.report.scene.scene import Scene
 from desim.report.words import Case
 

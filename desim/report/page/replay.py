@@ -13,7 +13,7 @@ from desim.report.scene.area import Area
 from desim.report.scene.coverage import map_coverage, uncovered_spells
 from desim.report.scene.decisions import Decisions
 from desim.report.scene.scene import MOST_MAP_NODES, Scene, power_columns
-from desim.report.scene.tracks import Track
+from desim.report.scene.tracks import TracedPath
 from desim.report.style import COVERAGE_TINTS, RELIEF_TINTS, policy_look
 from desim.report.words import clock, label
 
@@ -136,7 +136,7 @@ def _decisions(decisions: Decisions, end_s: float) -> dict[str, object]:
     }
 
 
-def _track(name: str, track: Track, decimals: int) -> dict[str, object]:
+def _track(name: str, track: TracedPath, decimals: int) -> dict[str, object]:
     columns = {"x": track.x_m, "y": track.y_m, "z": track.z_m}
     if track.ground_m.any():
         columns["ground"] = track.ground_m

@@ -25,7 +25,7 @@ class Relief(NamedTuple):
     highest_m: float
 
 
-class Zone(NamedTuple):
+class ZoneOutline(NamedTuple):
     """A no-fly zone. Its outline runs anticlockwise, and any holes after it clockwise."""
 
     name: str
@@ -68,14 +68,14 @@ class Area:
         return np.asarray(self.distances_m <= (max(2.5 * reach_m, 1000) if reach_m else np.inf))
 
     @cached_property
-    def zones(self) -> list[Zone]:
+    def zones(self) -> list[ZoneOutline]:
         """The no-fly zones."""
         columns = {"zone": "", "ring": 0, "hole": False, "x_m": 0.0, "y_m": 0.0}
-        zones: list[Zone] = []
+        zones: list[ZoneOutline] = []
         for _, corners in self._table("zones", columns).groupby("ring"):
             is_hole = corners["hole"].iloc[0]
             if not is_hole:
-                zones.append(Zone(corners["zone"].iloc[0], []))
+                zones.append(ZoneOutline(corners["zone"].iloc[0], []))
             ring = corners[["x_m", "y_m"]].to_numpy(float)
             x_m, y_m = ring.T
             is_clockwise = x_m @ np.roll(y_m, 1) > y_m @ np.roll(x_m, 1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from desim.report.scene.tracks import Track
+from desim.report.scene.tracks import TracedPath
 
 _CELLS_ACROSS = 24
 _LEAST_CELL_M = 10.0
@@ -19,7 +19,7 @@ class Coverage(NamedTuple):
     cells: pd.DataFrame
 
 
-def map_coverage(slots: pd.DataFrame, tracks: Mapping[str, Track]) -> Coverage:
+def map_coverage(slots: pd.DataFrame, tracks: Mapping[str, TracedPath]) -> Coverage:
     """From a row for each user's slot, which says whether it was `covered`."""
     times_s = slots["start_s"].to_numpy(float)
     points_m = np.zeros((len(slots), 2))

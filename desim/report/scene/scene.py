@@ -12,8 +12,8 @@ from desim.experiments.results import ResultTables
 from desim.report.scene.area import Area
 from desim.report.scene.decisions import Decisions, all_choices, by_agent
 from desim.report.scene.lanes import Gantt, arrange
-from desim.report.scene.script import Script
-from desim.report.scene.tracks import Pass, Track, find_passes, read_tracks
+from desim.report.scene.script import EventLog
+from desim.report.scene.tracks import Pass, TracedPath, find_passes, read_tracks
 from desim.report.style import activity_colours
 from desim.report.words import Case, case_name
 
@@ -59,7 +59,7 @@ class Scene:
         return activity_colours([*self.results.table("schedule")["activity"].unique()])
 
     @cached_property
-    def tracks(self) -> dict[str, Track]:
+    def tracks(self) -> dict[str, TracedPath]:
         """Every node's track."""
         return read_tracks(self.trace.table("tracks"))
 
@@ -68,7 +68,7 @@ class Scene:
         """What each node is drawn as."""
         users = self._declared("user", or_else="link") - self.pilots
 
-        def role(name: str, track: Track) -> Role:
+        def role(name: str, track: TracedPath) -> Role:
             if np.abs(track.z_m).max() > SATELLITE_HEIGHT_M:  # far below the horizon counts too
                 return "satellite"
             if name in users:
@@ -124,9 +124,9 @@ class Scene:
         return find_passes(satellites, self.trace.table("outages"), self.end_s)
 
     @cached_property
-    def script(self) -> Script:
+    def script(self) -> EventLog:
         """What the timed script did."""
-        return Script(self.trace.table("events"), self.with_role("satellite"))
+        return EventLog(self.trace.table("events"), self.with_role("satellite"))
 
     @cached_property
     def gantt(self) -> Gantt:

@@ -11,7 +11,7 @@ _VERBS = {"fail": "fails", "repair": "is repaired", "recall": "is recalled"}
 _FORMAT_1 = rf"^(?P<node>.+) (?P<action>{'|'.join(_VERBS)}|fade)(?: (?:loss_db=)?(?P<value>\S+))?$"
 
 
-class Script:
+class EventLog:
     """The events of one run. A fade of a satellite's link is called a storm."""
 
     def __init__(self, events: pd.DataFrame, satellites: Collection[str]) -> None:

@@ -11,7 +11,7 @@ _SKY_STEP_S = 30  # a satellite's path is all but straight over this long
 _ARC_POINTS = 161
 
 
-class Track(NamedTuple):
+class TracedPath(NamedTuple):
     """A node's positions, and the height of the ground below. All are linear between times."""
 
     time_s: Array
@@ -35,21 +35,23 @@ class Track(NamedTuple):
         """Whether the node is ever somewhere else than where it starts."""
         return bool(np.ptp([self.x_m, self.y_m, self.z_m], axis=1).any())
 
-    def at(self, times_s: Array) -> Track:
+    def at(self, times_s: Array) -> TracedPath:
         """The same track at other times."""
-        return Track(times_s, *(np.interp(times_s, self.time_s, values) for values in self[1:]))
+        return TracedPath(
+            times_s, *(np.interp(times_s, self.time_s, values) for values in self[1:])
+        )
 
-    def until(self, end_s: float) -> Track:
+    def until(self, end_s: float) -> TracedPath:
         """The track up to its first point at or after a time."""
         count = self.time_s.searchsorted(end_s) + 1
-        return Track(*(values[:count] for values in self))
+        return TracedPath(*(values[:count] for values in self))
 
 
 class Pass(NamedTuple):
     """A satellite's track during one spell in which it is available."""
 
     satellite: str
-    track: Track
+    track: TracedPath
 
 
 class Arc(NamedTuple):
@@ -60,15 +62,17 @@ class Arc(NamedTuple):
     elevation_deg: Array
 
 
-def read_tracks(table: pd.DataFrame) -> dict[str, Track]:
+def read_tracks(table: pd.DataFrame) -> dict[str, TracedPath]:
     """Each node's track. Where the table has no ground, that is level at 0 m."""
-    values = table.reindex(columns=Track._fields).to_numpy(float).T
+    values = table.reindex(columns=TracedPath._fields).to_numpy(float).T
     values = np.nan_to_num(values)
     rows_of = table.groupby("node", sort=False).indices
-    return {name: Track(*values[:, rows_of[name]]) for name in table["node"].unique()}
+    return {name: TracedPath(*values[:, rows_of[name]]) for name in table["node"].unique()}
 
 
-def find_passes(satellites: dict[str, Track], outages: pd.DataFrame, end_s: float) -> list[Pass]:
+def find_passes(
+    satellites: dict[str, TracedPath], outages: pd.DataFrame, end_s: float
+) -> list[Pass]:
     """The spells between the satellites' outages, in order of rising."""
     away_s = outages[["start_s", "end_s"]].to_numpy(float)
     rows_of = outages.groupby("node").indices
@@ -83,7 +87,7 @@ def find_passes(satellites: dict[str, Track], outages: pd.DataFrame, end_s: floa
     return sorted(passes, key=lambda one: one.track.time_s[0])
 
 
-def sky_arc(track: Track) -> Arc:
+def sky_arc(track: TracedPath) -> Arc:
     """A track as seen from the map's origin, dense enough to draw smooth."""
     even_s = np.linspace(track.time_s[0], track.time_s[-1], _ARC_POINTS)
     dense = track.at(np.union1d(track.time_s, even_s))

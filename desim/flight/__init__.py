@@ -1,0 +1,1 @@
+"""How drones fly: the graph, their power, the airspace, and keeping apart."""

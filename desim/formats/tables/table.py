@@ -1,0 +1,267 @@
+"""Named columns of text, from CSV, spreadsheets and JSON as people save them."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, pairwise, zip_longest
+from pathlib import Path
+from textwrap import shorten
+from typing import NamedTuple
+
+from desim.core.errors import InputError
+from desim.core.names import unique
+from desim.formats.tables.files import FilePath, clean, existing, is_json, parse_json, read_text
+
+SPREADSHEETS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
+
+_SEPARATORS = ",;\t|"
+_TITLE_ROWS = 50  # how far down the header may be
+_MAX_COLUMNS = 2_000
+_TOTALS = re.compile(r"((grand )?totals?|totale|sum|summe|gesamt|合計|計|итого)[: ]*")
+
+type Known = Callable[[list[str]], int]  # how many of these headings a reader can use
+
+
+class Row(NamedTuple):
+    """One row of a table."""
+
+    place: str  # such as "line 7", for messages
+    values: Mapping[str, object]
+
+    def cell(self, column: str | None) -> str:
+        """The text in a column, which is blank if there is no such column."""
+        return clean(self.values.get(column or ""))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under a header."""
+
+    columns: list[str]
+    rows: list[Row]
+    tags: dict[str, str] = field(default_factory=dict)  # each column's HXL tag, if it has one
+
+    def listed(self) -> str:
+        """The end of a message that asks the user to choose a column."""
+        headings = [
+            column if self.tags.get(column, column) == column else f"{column} ({self.tags[column]})"
+            for column in self.columns
+        ]
+        return f"the columns are: {shorten(', '.join(headings), 600) or 'none'}"
+
+
+class _Record(NamedTuple):
+    """A row of a file, before the header is known."""
+
+    line: int
+    cells: Sequence[object]
+
+    @property
+    def texts(self) -> list[str]:
+        return [clean(cell) for cell in self.cells]
+
+
+def read_table(
+    path: FilePath, known: Known, limit: int, encoding: str | None, layer: str | None
+) -> Table:
+    """The table in a spreadsheet, a CSV file or a JSON array, of at most `limit` rows."""
+    if Path(path).suffix.lower() in SPREADSHEETS:
+        return sheet_table(path, known, limit, layer)
+    refuse_layer(layer)
+    text = read_text(path, encoding)
+    if is_json(path, text):
+        return json_table(parse_json(text), known, limit)
+    return csv_table(text, known, limit)
+
+
+def csv_table(text: str, known: Known, limit: int) -> Table:
+    """A table whose separator and header are those that give the most `known` columns."""
+    if text.lstrip().startswith("<"):
+        raise InputError("a web page or XML, not a table; download the data itself, or save as CSV")
+
+    def likeness(separator: str) -> tuple[int, ...]:
+        top = list(islice(_csv_records(text[:100_000], separator, strict=False), _TITLE_ROWS))
+        return max((_likeness(record, known) for record in top), default=())
+
+    separator = max(_SEPARATORS, key=likeness)
+    return _table(_csv_records(text, separator, strict=True), known, limit, "line")
+
+
+def json_table(document: object, known: Known, limit: int) -> Table:
+    """A table from an array of objects, or from an array of rows under a header."""
+    if isinstance(document, list) and all(isinstance(row, list) for row in document):
+        return _table(_filled(enumerate(document, 1)), known, limit, "row")
+    return records_table(document, "entry", limit)
+
+
+def records_table(records: object, item: str, limit: int) -> Table:
+    """A table from a list of JSON objects, each of which messages call an `item`."""
+    if not isinstance(records, list) or not all(isinstance(one, dict) for one in records):
+        raise InputError(f"expected a list with one JSON object for each {item}")
+    check_length(records, limit)
+    headings = {key: clean(key) for key in dict.fromkeys(chain.from_iterable(records))}
+    rows = [
+        Row(f"{item} {number}", {headings[key]: value for key, value in record.items()})
+        for number, record in enumerate(records, 1)
+    ]
+    columns = list(dict.fromkeys(headings.values()))
+    return Table(columns, rows, _tags(columns, columns))
+
+
+def choose_layer(names: Sequence[str], likely: Sequence[str], layer: str | None) -> str:
+    """The sheet or layer that the user named, or else the only one that is `likely`."""
+    if layer is None and len(likely) == 1:
+        return likely[0]
+    for name in names:
+        if layer is not None and clean(name).casefold() == clean(layer).casefold():
+            return name
+    problem = "several sheets or layers" if layer is None else f"no sheet or layer named {layer!r}"
+    choices = likely if likely and layer is None else names
+    raise InputError(f"{problem}; set layer to one of: {shorten(', '.join(choices), 600)}")
+
+
+def refuse_layer(layer: str | None) -> None:
+    """Refuse the choice of a sheet or layer, for a kind of file that has none."""
+    if layer is not None:
+        raise InputError(f"this kind of file has no sheets or layers; leave out layer={layer}")
+
+
+def check_length(rows: Sequence[object], limit: int) -> None:
+    """Refuse more than `limit` rows."""
+    if len(rows) > limit:
+        raise InputError(f"more than the limit of {limit:,} entries; keep only those you need")
+
+
+def drop_total(rows: list[Row]) -> list[str]:
+    """Take out a last row of sums, which would count everything twice. Returns notes."""
+    cells = map(rows[-1].cell, rows[-1].values) if rows else ()
+    label = next(filter(None, cells), "")
+    if _TOTALS.fullmatch(label.casefold()):
+        return [f"skipped the totals in {rows.pop().place}"]
+    return []
+
+
+def counted(rows: Sequence[Row]) -> str:
+    """Such as "2 rows (line 3, line 9)"."""
+    places = ", ".join(row.place for row in rows[:5]) + (", ..." if len(rows) > 5 else "")
+    return f"{len(rows):,} row{'s' if len(rows) > 1 else ''} ({places})"
+
+
+def is_tag(cell: str) -> bool:
+    """Whether the text is a tag of the Humanitarian Exchange Language, such as `#geo+lat`."""
+    return bool(re.fullmatch(r"#[a-z]\w*( ?\+\w+)*", cell[:200], re.IGNORECASE))
+
+
+def sheet_table(path: FilePath, known: Known, limit: int, layer: str | None) -> Table:
+    """The table on the sheet named `layer`, or else on the one sheet that has `known` columns."""
+    import pandas as pd
+    from python_calamine import CalamineError
+
+    try:
+        frames = pd.read_excel(
+            existing(path), None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
+    except (CalamineError, OSError) as error:
+        raise InputError(f"not a spreadsheet that opens ({clean(error)}); save it again") from None
+    sheets = {
+        name: list(_filled(enumerate(frame.to_numpy().tolist(), 1)))
+        for name, frame in frames.items()
+    }
+    scores = {
+        name: max(known(record.texts) for record in records[:_TITLE_ROWS])
+        for name, records in sheets.items()
+        if records
+    }
+    if not scores:
+        raise InputError("the file is empty")
+    enough = min(2, max(scores.values()))  # a page of notes may have one word that fits
+    likely = [name for name, score in scores.items() if score >= enough]
+    return _table(iter(sheets[choose_layer(list(sheets), likely, layer)]), known, limit, "row")
+
+
+def _filled(rows: Iterable[tuple[int, Sequence[object]]]) -> Iterator[_Record]:
+    """The numbered rows that are not empty."""
+    for line, cells in rows:
+        if any(map(clean, cells)):
+            if len(cells) > _MAX_COLUMNS:
+                raise InputError(f"row {line}: over the limit of {_MAX_COLUMNS:,} columns")
+            yield _Record(line, cells)
+
+
+def _csv_records(text: str, separator: str, *, strict: bool) -> Iterator[_Record]:
+    """The rows that are not empty, each with the line that it starts on."""
+    lines = io.StringIO(text)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+    def numbered() -> Iterator[tuple[int, list[str]]]:
+        line = 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(f"line {line}: not valid CSV ({error}); check its quotes") from None
+
+    return _filled(numbered())
+
+
+def _table(records: Iterator[_Record], known: Known, limit: int, unit: str) -> Table:
+    """The rows under the header. Messages call each of them a `unit`."""
+    top = list(islice(records, _TITLE_ROWS))
+    header = _find_header(top, known)
+    below = (
+        record
+        for record in chain(top, records)
+        if record.line > header.line and record.cells != header.cells
+    )
+    body = list(islice(below, limit + 2))
+    columns = unique(name or f"column {number}" for number, name in enumerate(header.texts, 1))
+    tags = body.pop(0) if body and _is_tag_row(body[0]) else header
+    check_length(body, limit)
+    _check_widths(body, len(columns), unit)
+    rows = [Row(f"{unit} {line}", dict(zip(columns, cells, strict=False))) for line, cells in body]
+    return Table(columns, rows, _tags(columns, tags.texts) if _is_tag_row(tags) else {})
+
+
+def _find_header(top: list[_Record], known: Known) -> _Record:
+    if not top:
+        raise InputError("no header row; the first row must name the columns")
+    best = max(top, key=lambda record: _likeness(record, known))
+    for upper, lower in pairwise(top):
+        if lower is best and _is_tag_row(lower) and len(upper.cells) == len(lower.cells):
+            return upper
+        if best in (upper, lower):  # a header of two rows, as merged cells leave it
+            pairs = zip_longest(upper.texts, lower.texts, fillvalue="")
+            both = _Record(lower.line, [low or high for high, low in pairs])
+            if known(both.texts) > known(best.texts) and not _is_tag_row(lower):
+                return both
+    return best
+
+
+def _likeness(record: _Record, known: Known) -> tuple[int, ...]:
+    """Ranks rows by how much they look like the header."""
+    texts = record.texts
+    words = sum(bool(re.match(r"[^\W\d]", text)) for text in texts)
+    return sum(map(bool, texts)) > 1, known(texts), words, -record.line
+
+
+def _is_tag_row(record: _Record) -> bool:
+    texts = record.texts
+    return sum(map(is_tag, texts)) > 1 and not any(text[:1].isdigit() for text in texts)
+
+
+def _tags(columns: list[str], cells: list[str]) -> dict[str, str]:
+    return {column: cell for column, cell in zip(columns, cells, strict=False) if is_tag(cell)}
+
+
+def _check_widths(body: list[_Record], width: int, unit: str) -> None:
+    """Refuse a row that an unquoted separator, as in 2,024, has shifted."""
+    narrowest = min((len(record.cells) for record in body), default=0)
+    for line, cells in body:
+        if any(map(clean, cells[width:])) or len(cells) > max(width, narrowest):
+            raise InputError(
+                f"{unit} {line}: {len(cells)} cells under a header of {width}; "
+                "put quotes round any value that contains the separator"
+            )

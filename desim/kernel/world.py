@@ -1,0 +1,390 @@
+"""What a scenario builds: nodes, a timed script, the policies to compare and the metrics."""
+
+import copy
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import numpy as np
+import simpy
+
+from desim.core.errors import InputError, require, unknown
+from desim.core.records import Record, Table
+from desim.core.streams import stream
+from desim.experiments import mistakes
+from desim.kernel.agent import Agent
+from desim.kernel.clock import Clock
+from desim.kernel.conditions import Condition
+from desim.kernel.meter import Activity
+from desim.kernel.node import Node
+from desim.kernel.script import Cue, Script
+from desim.models.policies.base import Policy
+
+if TYPE_CHECKING:
+    from desim.flight.ground import Ground
+    from desim.kernel.trace import Trace
+    from desim.network.selection import Selection
+    from desim.network.tally import Tally
+
+AnyNode = TypeVar("AnyNode", bound=Node)
+
+NO_POLICY = "default"  # names the results of a world that compares no policies
+TRACED_DECISIONS = 100_000  # a longer run's trace ends there, which keeps its memory flat
+MOST_LINKS = 100_000  # nodes × users × runs on one clock
+_MOST_MEASURED_DECISIONS = 1_000_000  # in a batch whose every run is kept for users' metrics
+
+
+@dataclass(frozen=True)
+class Slots:
+    """How a world's users pick their links: once in each of `count` slots."""
+
+    count: int
+    slot_s: float
+    reward_cap: float | None  # the rate at which a reward is certain; None: the best seen so far
+    handover_s: float
+    coverage_db: float
+    policy: str | None = None  # None: the policy under comparison
+    activity: str = "transmit"
+
+
+class World:
+    """Nodes on one clock, for `duration_s`. `Network` and `Mission` build worlds of their own kind.
+
+    `bandwidth_mhz` is that of any channel that does not state its own.
+    """
+
+    step = "step"  # what the curves are taken at
+    link_slots: Slots | None = None  # if it has users
+    ground: Ground | None = None  # if it is not level
+    ends_itself = False  # when its nodes are done, rather than after `duration_s`
+
+    # These are there once it has started.
+    env: Clock
+    seed: int
+    run: int | None  # None if this one world stands for all runs
+    traced_s: float  # until when its history is kept
+    memo: dict[str, Any]  # draws that all policies' worlds of one run have in common
+
+    def __init__(
+        self,
+        nodes: Iterable[Node] = (),
+        *,
+        duration_s: float = math.inf,
+        bandwidth_mhz: float | None = None,
+    ) -> None:
+        self.duration_s = duration_s
+        self.bandwidth_mhz = bandwidth_mhz
+        self.nodes: dict[str, Node] = {}
+        self.script = Script(self)
+        self.policies: dict[str, Policy] = {}
+        self.compared: list[str] = []  # the policies that run when none are named
+        self.metrics: dict[str, Callable[[Trace], float]] = {}
+        self.headline = ""  # the metric that decides which policy did best
+        self.key_metrics: list[str] = []  # shown beside the headline
+        self.lower_is_better = ["energy_j"]
+        self.notes: list[str] = []  # shown to the user with the results
+        self.answer: Callable[[Any], list[str]] | None = None  # a result to sentences
+        self.export: Callable[[Any], Mapping[str, str | bytes]] | None = None  # to more files
+        self.tables: dict[str, Table] = {}  # saved with the results, the same for every run
+        self.agents: dict[Node, list[Agent]] = {}
+        self._unplayed: Policy | None = None
+        self.senders: dict[Node, list[Node]] = {}  # who is sending to each node
+        self.send_streams: dict[Node, np.random.Generator] = {}
+        for node in nodes:
+            self.add(node)
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # a copy of a policy or a model still refers to the run's own world
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "env" in self.__dict__ and name in ("duration_s", "bandwidth_mhz"):
+            raise InputError(f"{name} cannot be assigned during a run")
+        object.__setattr__(self, name, value)
+
+    # Building.
+
+    def add(self, node: AnyNode) -> AnyNode:
+        """Put a node in, and return it."""
+        self.refuse_during_run("add nodes in build(); a latecomer starts with online = False")
+        if not isinstance(node, Node):
+            raise InputError(f"add() takes a node such as Node('relay'), not {node!r}")
+        name = getattr(node, "name", None)
+        if not (isinstance(name, str) and name):
+            raise InputError("a node needs a name; call super().__init__(name) in its __init__")
+        if name in self.nodes:
+            raise InputError(f"there is already a node named {name!r}")
+        self.nodes[name] = node
+        return node
+
+    def __getitem__(self, name: str) -> Any:
+        """The node of that name."""
+        if name not in self.nodes:
+            raise unknown("node", name, self.nodes)
+        return self.nodes[name]
+
+    def add_policies(self, policies: Mapping[str, Policy], compared: bool = True) -> None:
+        """Offer policies by name. Unless `compared`, they run only when asked for."""
+        self.refuse_during_run("add policies in build()")
+        for name, policy in policies.items():
+            if not isinstance(policy, Policy):
+                raise InputError(f"policy {name!r} must be an object such as desim.UCB()")
+            self.policies[name] = policy
+            if compared and name not in self.compared:
+                self.compared.append(name)
+
+    def add_metric(
+        self,
+        name: str,
+        function: Callable[[Trace], float],
+        lower_is_better: bool = False,
+        headline: bool = False,
+    ) -> None:
+        """Measure each run with `function`, which gets its trace and returns a number."""
+        self.refuse_during_run("add metrics in build()")
+        if not (isinstance(name, str) and name and callable(function)):
+            raise InputError("add_metric() takes a name, and a function of a run")
+        if name in (*self.metrics, "policy", "run"):
+            raise InputError(f"there is already a metric or a column named {name!r}")
+        self.key_metrics.insert(len(self.metrics), name)
+        self.metrics[name] = function
+        if lower_is_better:
+            self.lower_is_better.append(name)
+        if headline:
+            self.key_metrics += filter(None, [self.headline])
+            self.headline = name
+
+    # The timed script. Lines may also be added while the world runs.
+
+    def at(
+        self,
+        time_s: float,
+        action: Callable[..., object],
+        *args: Any,
+        label: str = "",
+        **kwargs: Any,
+    ) -> None:
+        """Call `action` at a simulated time, as in `network.at(300, network["bs1"].fail)`."""
+        self.script.at(time_s, Cue(action, args, kwargs, label))
+
+    def every(
+        self,
+        period_s: float | Callable[[], float],
+        action: Callable[..., object],
+        *args: Any,
+        label: str = "",
+        **kwargs: Any,
+    ) -> None:
+        """Call `action` after each period. A function gives each period anew, say at random."""
+        self.script.every(period_s, Cue(action, args, kwargs, label))
+
+    def when(
+        self,
+        condition: Condition,
+        action: Callable[..., object],
+        *args: Any,
+        label: str = "",
+        **kwargs: Any,
+    ) -> None:
+        """Call `action` each time that a condition, such as `uav.charge_below(0.3)`, sets in."""
+        self.script.when(condition, Cue(action, args, kwargs, label))
+
+    def wait(self, seconds: float) -> Activity:
+        """For a generator of the script: `yield from world.wait(60)`."""
+        require("seconds", seconds, 0)
+        return Activity(self.env, seconds)
+
+    @property
+    def now(self) -> float:
+        """The simulated time in seconds."""
+        return self.env.now if "env" in self.__dict__ else 0.0
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """The script's own random stream in this run."""
+        if "env" not in vars(self):
+            raise InputError("to draw while building, write build(settings, rng)")
+        return self.stream("the script")
+
+    # What its nodes call.
+
+    @property
+    def compared_policy(self) -> Policy:
+        """The policy under comparison."""
+        if self.env.policy not in self.policies:
+            raise InputError("give the agent a policy, or call add_policies() in build()")
+        return self.policies[self.env.policy]
+
+    def player(self, policy: Policy) -> Policy:
+        """An unplayed copy of a policy, for one agent.
+
+        An undeclared policy under comparison is itself the first, so that a metric can read it.
+        """
+        if policy.batched or policy is not self.policies.get(self.env.policies[0]):
+            return copy.deepcopy(policy)
+        if self._unplayed:
+            return copy.deepcopy(self._unplayed)
+        self._unplayed = copy.deepcopy(policy)
+        return policy
+
+    def node(self, node: Node | str) -> Node:
+        """One of its nodes, given as itself or by name."""
+        if not isinstance(node, Node):
+            return self[node]  # type: ignore[no-any-return]
+        if self.nodes.get(node.name) is not node:
+            raise InputError(f"node {node.name!r} is not in this world; add() it in build()")
+        return node
+
+    def stream(self, *owner: str | int) -> np.random.Generator:
+        """A random stream of this run."""
+        if self.run is None:
+            raise InputError("a scenario that declares shared=True cannot draw random numbers")
+        return stream(self.seed, self.run, *owner)
+
+    def listen(self, node: Node) -> None:
+        """Tell a node of its traffic from now on."""
+        if not self.link_slots:
+            return
+        if self.run is None:
+            raise InputError("transmit_w cannot be assigned in a scenario with shared=True")
+        _ = self.env.policy  # traffic differs between policies
+        self.env.listeners.setdefault(node, self.now)
+
+    def check_new_channel(self, node: Node) -> None:
+        """Refuse a channel, given during the run, that users could not connect to."""
+        if self.link_slots and node not in (*self.arms, *self.users):
+            raise InputError(f"give {node.name!r} a channel in build(), and keep it offline")
+
+    # What an experiment calls.
+
+    @property
+    def users(self) -> Sequence[Node]:
+        """The nodes that pick a link in each slot."""
+        return ()
+
+    @property
+    def arms(self) -> Sequence[Node]:
+        """The nodes that users pick among: those that have a channel when the run starts."""
+        if "env" in vars(self):
+            return self._arms
+        users = set(self.users)
+        return [node for node in self.nodes.values() if node.channel and node not in users]
+
+    @property
+    def link_policies(self) -> Mapping[str, Policy]:
+        """The policies that users' agents can play."""
+        return self.policies
+
+    @property
+    def decisions(self) -> float:
+        """About how many decisions one policy makes in one run."""
+        return self.link_slots.count * len(self.users) if self.link_slots else 0
+
+    @property
+    def traced_decisions(self) -> float:
+        """About how many of them a trace holds."""
+        return self.decisions if self.metrics else min(self.decisions, TRACED_DECISIONS)
+
+    @property
+    def trace_end_s(self) -> float:
+        """Where a trace ends. Users' metrics need whole runs."""
+        if self.link_slots is None or self.metrics or self.ends_itself:
+            return math.inf
+        return math.ceil(TRACED_DECISIONS / len(self.users)) * self.link_slots.slot_s
+
+    @property
+    def runs_per_batch(self) -> int:
+        """How many runs make one task. It must not depend on the number of workers."""
+        if not self.link_slots:
+            return 25
+        runs = min(1000, MOST_LINKS // len(self.arms)) // len(self.users)
+        if self.metrics:
+            runs = min(runs, int(_MOST_MEASURED_DECISIONS / self.decisions))
+        return max(1, runs)
+
+    def check(self) -> None:
+        """Refuse a world that cannot run, and note what is likely a mistake."""
+        self.prepare()
+        if not self.policies and not self.link_slots and not self.ends_itself:
+            self.compared = [NO_POLICY]
+        self.notes += [
+            f"'{cue}' at {time_s:g} s comes after the run has ended"
+            for time_s, cue in self.script.timed
+            if time_s >= self.duration_s
+        ]
+        actions = [cue.action for cue in self.script.cues]
+        self.notes += mistakes.missing_waits(self.nodes.values(), actions)
+
+    def prepare(self) -> None:
+        """Settle what `build` has left open, and refuse parts that cannot run."""
+        require("duration_s", self.duration_s, 1e-6, math.inf if self.ends_itself else 1e13)
+        if self.bandwidth_mhz is not None:
+            require("bandwidth_mhz", self.bandwidth_mhz, 1e-9, 1e9)
+        self.headline = self.headline or "energy_j"
+        if not self.nodes:
+            raise InputError("a world needs at least one node")
+        for node in self.nodes.values():
+            node.check_parts()
+        if self.link_slots:
+            if not self.arms:
+                raise InputError("users need a node with a channel, such as channel=PathLoss()")
+            require("users × nodes", len(self.users) * len(self.arms), 1, MOST_LINKS)
+
+    def start(self, clock: Clock, seed: int, run: int | None, traced_s: float) -> None:
+        """Start the nodes and the script on a clock."""
+        self.refuse_during_run("make the world inside build(): each run needs a new one")
+        self._arms = self.arms
+        self.seed = seed
+        self.run = run
+        self.traced_s = traced_s
+        self.env = clock
+        for node in self.nodes.values():
+            node.join(self)
+        self.script.begin()
+
+    def connect(self, selection: Selection) -> None:
+        """Called once its users' slots are about to begin."""
+
+    @property
+    def end(self) -> float | simpy.Event:
+        """When the run is over."""
+        return self.duration_s
+
+    def finish(self) -> None:
+        """Close the books at the end of the run."""
+        for node in self.nodes.values():
+            node.meter.stop_all()
+
+    @classmethod
+    def measure(cls, worlds: Sequence[Self], tally: Tally | None) -> Record:
+        """The built-in metrics of some runs that have finished."""
+        if tally:
+            return tally.record()
+        used_j = [sum(node.used_j for node in world.nodes.values()) for world in worlds]
+        return Record([{"energy_j": np.array(used_j, float)}])
+
+    def choices(self, run: int, tally: Tally | None) -> list[Table]:
+        """The parts of a traced run's `choices.csv`."""
+        own = [agent.choices() for agents in self.agents.values() for agent in agents]
+        return [tally.choices(run), *own] if tally else own
+
+    def more_tables(self, run: int, tally: Tally | None) -> dict[str, Callable[[], Table]]:
+        """How to make the tables that this kind of world adds to a traced run."""
+        return {}
+
+    def absorb(self, other: World) -> None:
+        """Take over another world's nodes and script, and all that is added to it later."""
+        for node in other.nodes.values():
+            self.add(node)
+        self.script.absorb(other.script)
+        other.nodes = self.nodes
+        other.script = self.script
+
+    def refuse_during_run(self, advice: str) -> None:
+        """Raise `advice` as an error once the world has started."""
+        if "script" in vars(self) and self.script.has_begun:
+            raise InputError(advice)
+
+
+System = World  # the name by which scenarios annotate what they build

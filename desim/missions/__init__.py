@@ -1,0 +1,1 @@
+"""The second paper: UAVs that visit clusters of survivors, and their stations."""

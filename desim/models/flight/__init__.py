@@ -1,1 +1,0 @@
-"""Drones, and the ground and airspace that they fly through."""

@@ -1,0 +1,1 @@
+"""Position as a function of time: fixed, on a line or a circle, at random, or along a track."""

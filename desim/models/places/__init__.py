@@ -1,0 +1,1 @@
+"""Maps, the height of the ground, and no-fly zones."""

@@ -1,0 +1,1 @@
+"""Channels, fading, interference and access schemes."""

@@ -1,0 +1,34 @@
+"""The built-in policies for picking a link, under their names."""
+
+from desim.models.policies.base import Policy
+from desim.models.policies.changing import KLUCB, SlidingUCB
+from desim.models.policies.classic import (
+    DVS,
+    UCB,
+    BestExpected,
+    BestFixed,
+    EpsilonGreedy,
+    Random,
+    Thompson,
+)
+from desim.models.policies.geo import Geo
+from desim.models.policies.tracking import Tracker
+
+
+def selection_policies(epsilon: float = 0.1, exploration: float = 2.0) -> dict[str, Policy]:
+    """The node-selection paper's policies, and the yardsticks."""
+    return {
+        "epsilon_greedy": EpsilonGreedy(epsilon),
+        "ucb": UCB(exploration=exploration),
+        "thompson": Thompson(),
+        "dvs": DVS(),
+        "dvs_std": DVS(as_deviation=True),
+        "oracle": BestExpected(),
+        "best_fixed": BestFixed(),
+        "random": Random(),
+    }
+
+
+def tracking_policies() -> dict[str, Policy]:
+    """Node selection in a world that changes."""
+    return {"sliding_ucb": SlidingUCB(), "kl_ucb": KLUCB(), "tracker": Tracker(), "geo": Geo()}

@@ -1,0 +1,244 @@
+"""The slots of a run: in each, every user's agent picks a link, and then the user transmits."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from desim.core.errors import InputError
+from desim.core.streams import stream
+from desim.core.units import Array
+from desim.kernel.clock import SAME_INSTANT, SLOT, Life, Owner, Process, Timer
+from desim.kernel.world import World
+from desim.models.policies.base import Oracle, Order, Outcome, View
+from desim.models.policies.classic import BestFixed
+from desim.models.policies.copies import Copies, can_play_for_all
+from desim.models.radio.fading import Uniform, rate
+from desim.network.arms import BLOCK_SLOTS
+from desim.network.links import NO_NODE, Links
+
+
+class LinkAgents:
+    """The agents of all users in all runs that play one policy. They decide in one call."""
+
+    def __init__(self, links: Links, name: str, ranking: Array | None) -> None:
+        self.name = name
+        self._links = links
+        seed = links.worlds[0].seed
+        users = len(links.users)
+        worlds = [world for world in links.worlds for _ in range(users)]
+        worlds *= links.lanes // len(worlds)
+        policies = [world.link_policies[name] for world in worlds]
+        self._sees_positions = policies[0].sees_positions
+        self._is_yardstick = isinstance(policies[0], Oracle)
+        self._ranking = ranking if isinstance(policies[0], BestFixed) else None
+
+        def stream_of(lane: int) -> np.random.Generator:
+            return stream(seed, "policy", name, links.runs[lane // users], lane % users)
+
+        self._original = policies[0]
+        self._clock = links.worlds[0].env
+        self._who = f"policy {name!r}"
+        with self._clock.blaming(self._who):
+            if can_play_for_all(policies):
+                self.policy = worlds[0].player(policies[0])
+            else:
+                self.policy = Copies(
+                    list(map(World.player, worlds, policies, strict=True)), stream_of
+                )
+            rng = stream(seed, "policy", name, links.runs.start)
+            self.policy.reset(len(links.arms), links.lanes, rng)
+            nodes = [user for world in links.worlds for user in world.users]
+            options = [arm.name for arm in links.arms]
+            self.policy.meet(nodes * (links.lanes // len(nodes)), "link", options)
+
+    def choose(self) -> Any:
+        """Each lane's arm in the present slot. With one lane, it is a plain number."""
+        links = self._links
+        if not links.any_offered:
+            return NO_NODE
+        view = View(links.offered, links.now_s, None, None, links.available)
+        if self._sees_positions:
+            view.distance_m = links.by_lane(links.distance_m[:-1, links.row][links.offered])
+        if self._is_yardstick:
+            view.expected_rate = links.by_lane(self._expected_shares())
+        try:
+            arms = self.policy.choose(view)
+            if isinstance(arms, Order):
+                raise InputError("score() must return scores; only a mission takes orders")
+        except Exception as error:
+            raise self._clock.blame(error, self._who, self._original.score) from error
+        return arms
+
+    def learn(self, outcome: Outcome) -> None:
+        """Tell the lanes that had a link what came of it."""
+        try:
+            self.policy.update(outcome)
+        except Exception as error:
+            raise self._clock.blame(error, self._who, self._original.learn) from error
+
+    def _expected_shares(self) -> Array:
+        """What yardsticks see. In a crowd, users are seated in turn where their share is best."""
+        links = self._links
+        whole = links.expected[:-1, links.row] if self._ranking is None else self._ranking
+        expected: Array = whole[links.offered]
+        if len(links.users) == 1:
+            return expected
+        usable = links.usable[:-1, links.row][links.offered]
+        shares = np.where(usable, expected, -1.0)
+        seated = np.ones(shares.shape[:2])
+        worlds = np.arange(shares.shape[1])
+        for user, is_connected in enumerate(np.transpose(usable.any(axis=0))):
+            shares[:, :, user] /= seated
+            seated[shares[:, :, user].argmax(axis=0), worlds] += is_connected
+        return shares
+
+
+class Selection:
+    """The process that keeps the slots. Its tables run over slot of the block × policy × lane."""
+
+    def __init__(self, links: Links, policies: Sequence[str], ranking: Array | None) -> None:
+        self.links = links
+        self.agents = [LinkAgents(links, name, ranking) for name in policies]
+        shape = (BLOCK_SLOTS, len(policies), links.lanes)
+        self.arms = np.zeros(shape, np.intp)
+        self.rates = np.zeros(shape, np.float32)
+        self.rewards = np.zeros(shape, bool)
+        self.after_block: list[Callable[[], None]] = []
+        self.after_slot: list[Callable[[], None]] = []
+
+        self._clock = links.worlds[0].env
+        self._lanes = np.arange(links.lanes)
+        self._best_rates = np.zeros(shape[1:], np.float32)
+        self._handover_share = links.slots.handover_s / links.slots.slot_s
+        self._sinr_stride = np.array(links.sinr[0].size)
+        self.sinr_cells = np.arange(BLOCK_SLOTS)[:, None] * links.lanes + self._lanes
+        columns = links.usable[0, 0].size
+        self.link_cells = np.arange(BLOCK_SLOTS)[:, None] * columns + self._lanes % columns
+        # Each policy's run has its own crowd at each arm, and one for those with no link.
+        runs = np.arange(len(policies) * links.lanes).reshape(shape[1:]) // len(links.users)
+        self._crowds = runs * (len(links.arms) + 1) + 1
+        Process(self._clock, self._keep_slots, Owner("the users' agents"))
+
+    def close_block(self) -> None:
+        """Hand on the slots of the present block that have been played."""
+        links = self.links
+        if len(links.users) == 1:
+            self.best_expected = links.expected.max(axis=0, where=links.usable, initial=0)
+        for callback in self.after_block:
+            callback()
+
+    def _keep_slots(self) -> Life:
+        # Slots are counted in integers and timed from zero, so rounding cannot add or lose one.
+        clock = self._clock
+        links = self.links
+        slot_s = links.slots.slot_s
+        play = self._play_one if links.lanes == 1 else self._play_many
+        for slot in range(links.slots.count):
+            yield Timer(clock, max(0.0, slot * slot_s - clock.now), SLOT)
+            while clock.peek() < (slot + SAME_INSTANT) * slot_s:  # 0.9 comes just after 3 × 0.3
+                yield Timer(clock, clock.peek() - clock.now, SLOT)
+            is_new_block = slot % BLOCK_SLOTS == 0
+            if is_new_block and slot:
+                self.close_block()
+            links.open(slot)
+            if is_new_block:
+                luck = links.block.draw(Uniform().draw, "rewards", links.runs)
+                self._luck = luck.reshape(len(luck), -1)
+            play(links.row)
+            if clock.listeners and self.agents:
+                self._report_traffic(self.arms[links.row, 0], self.rates[links.row, 0])
+            for callback in self.after_slot:
+                callback()
+
+    def _play_many(self, row: int) -> None:
+        links = self.links
+        arms = self.arms[row]
+        for number, agent in enumerate(self.agents):
+            arms[number] = agent.choose()
+        lanes = self._lanes
+        if links.available is not None:
+            has_link = np.logical_or.reduce(links.available)
+            if np.count_nonzero(has_link) < len(lanes):
+                arms[:, ~has_link] = NO_NODE
+                lanes = lanes[has_link]
+
+        sinr = links.sinr.take(arms * self._sinr_stride + self.sinr_cells[row])
+        rates = rate(sinr)
+        if links.scale is not None:
+            rates *= links.scale.take(arms * links.scale[0].size + self.link_cells[row])
+        if len(links.users) > 1:  # the users of a node take equal turns
+            crowds = self._crowds + arms
+            rates /= np.bincount(crowds.ravel()).astype(np.float32).take(crowds)
+        if self._handover_share and links.slot:  # the first connection is no handover
+            rates *= 1 - self._handover_share * (arms != self.arms[row - 1])
+        caps = links.slots.reward_cap or np.maximum(self._best_rates, rates, out=self._best_rates)
+        rewards = rates > caps * self._luck[row]
+        self.rates[row] = rates
+        self.rewards[row] = rewards
+
+        arms = arms.copy()  # a policy may keep an outcome for longer than the block lasts
+        if lanes is not self._lanes:
+            arms, rewards, rates, sinr = (table[:, lanes] for table in (arms, rewards, rates, sinr))
+        for number, agent in enumerate(self.agents if links.any_offered else ()):
+            agent.learn(
+                Outcome(arms[number], lanes, rewards[number], rates[number], sinr=sinr[number])
+            )
+
+    def _play_one(self, row: int) -> None:
+        """The same for one lane in plain numbers, which takes a third of the time."""
+        links = self.links
+        luck = self._luck.item(row)
+        for number, agent in enumerate(self.agents):
+            arm = agent.choose()
+            sinr = links.sinr.item(arm, row, 0, 0)
+            rate = math.log1p(sinr) / math.log(2)
+            if links.scale is not None:
+                rate *= links.scale.item(arm, row, 0, 0)
+            if self._handover_share and links.slot and arm != self.arms.item(row - 1, number, 0):
+                rate *= 1 - self._handover_share
+            cap = links.slots.reward_cap
+            if cap is None:
+                cap = self._best_rates[number, 0] = max(self._best_rates.item(number), rate)
+            cell = row, number, 0
+            self.arms[cell] = arm
+            self.rates[cell] = rate
+            reward = self.rewards[cell] = rate > cap * luck
+            if arm != NO_NODE:
+                agent.learn(Outcome(arm, 0, reward, rate, sinr=sinr))
+
+    def _report_traffic(self, arms: Array, rates: Array) -> None:
+        """Have each node that pays for its traffic, or reads it, do so for this slot."""
+        links = self.links
+        slots = links.slots
+        crowds = self._crowds[0] + arms
+        size = len(links.runs) * (len(links.arms) + 1)
+        counts = np.bincount(crowds, minlength=size).tolist()
+        totals = np.bincount(crowds, rates, size).tolist()
+        for node in list(self._clock.listeners):
+            if node in links.arm_of:
+                arm, world = links.arm_of[node]
+                crowd = world * (len(links.arms) + 1) + arm + 1
+                node.carry_traffic(
+                    "transmit", "" if counts[crowd] else None, totals[crowd], slots.slot_s
+                )
+            elif node in links.user_of:
+                user, world = links.user_of[node]
+                lane = world * len(links.users) + user
+                arm = arms.item(lane)
+                peer = None if arm == NO_NODE else links.arms[arm].name
+                node.carry_traffic(slots.activity, peer, rates.item(lane), slots.slot_s)
+
+
+def survey(selection: Selection) -> Array:
+    """A table that fills with each arm's expected rate over the whole run, by world and user."""
+    links = selection.links
+    totals = np.zeros(links.expected[:-1, 0].shape)
+
+    def add_block() -> None:
+        played = np.s_[:-1, : links.row + 1]
+        totals[:] += links.expected[played].sum(axis=1, where=links.usable[played])
+
+    selection.after_block.append(add_block)
+    return totals

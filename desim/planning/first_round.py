@@ -1,0 +1,245 @@
+"""The first round: every site in range as soon as can be, or else the most people."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, takewhile
+
+import numpy as np
+
+from desim.core.units import Array
+from desim.planning.packing import FEW_SITES, MOST_SITES, Slot, pack
+from desim.planning.pads import Timetable
+from desim.planning.problem import PlanningProblem
+from desim.planning.trips import Start, Trip, plan_trip, take_off
+
+_FEW_SORTIES_EACH = 4  # with more than this for each drone, the work evens out by itself
+_BALANCING_STEPS = 4
+_SORTIE_SHARES = 1.0, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6  # of a battery
+
+
+@lru_cache(32)
+def first_round(problem: PlanningProblem) -> tuple[Trip, ...]:
+    """The sorties in the order in which they take off. Higher priorities come first."""
+    wanted = problem.reachable & (problem.sizes > 0)
+    planner = _Round(problem)
+    for priority in np.unique(problem.priorities[wanted])[::-1]:
+        if not planner.add(np.flatnonzero(wanted & (problem.priorities == priority))):
+            break
+    return tuple(planner.trips)
+
+
+class _Round:
+    """A round that grows by one priority at a time."""
+
+    def __init__(self, problem: PlanningProblem) -> None:
+        self.problem = problem
+        self.trips: list[Trip] = []
+        self._fresh = take_off(problem, problem.hub)
+
+    def add(self, sites: Array) -> bool:
+        """Visit these sites after all those so far. False once the day is full."""
+        before = _count(self.trips)
+        groups = self._by_start(sites)
+        near = self._shortlist(groups.pop(self._fresh, sites[:0]))
+        far = [
+            trip
+            for start, group in groups.items()
+            for trip in self._cover(self._shortlist(group), start)
+        ]
+        plan = self._arrange([*self._cover(near, self._fresh), *far])
+        plans = [plan, *self._balanced(plan, near, far)]
+        best = max(map(self._within_the_day, plans), key=self._merit)
+        if _count(best) < before + len(sites) and len(near):
+            near_only = [trip for trip in plan if trip not in far]
+            rivals = [*self._most_people(near_only), self._nearest_first(sites)]
+            best = max([best, *map(self._within_the_day, rivals)], key=self._merit)
+        self.trips = best
+        return _count(best) > before or self._after(best).takeoff_s < self.problem.last_landing_s
+
+    # Whole plans. Each holds the trips so far, of which the last may have grown.
+
+    def _arrange(self, new: Sequence[Trip]) -> list[Trip]:
+        """The trips so far and then the new ones, those with most people for their time first."""
+        grown = {trip.stops[0]: trip for trip in new}
+        old = [grown.pop(trip.stops[0], trip) for trip in self.trips]
+        return [*old, *sorted(grown.values(), key=self._rank)]
+
+    def _rank(self, trip: Trip) -> tuple[bool, float]:
+        is_first_flight = trip.start.pad is None and trip.start != self._fresh
+        people = self.problem.sizes[trip.stops].sum()
+        return not is_first_flight, -people / (trip.seconds + self.problem.hub.service_s)
+
+    def _balanced(self, plan: list[Trip], near: Array, far: list[Trip]) -> Iterator[list[Trip]]:
+        """Plans with shorter sorties, so that all drones of a fleet end at about the same time."""
+        drones = self.problem.drones
+        if drones == 1 or not len(near) or len(plan) > _FEW_SORTIES_EACH * drones:
+            return
+        yield self._longest_first(plan)
+        is_short = self.problem.is_short_of_batteries
+        sorties = len(plan) if is_short else math.ceil(len(plan) / drones) * drones
+        lone_s = self.problem.lone_visits(self._fresh.point, self.problem.hub.point).seconds
+        low_s = float(np.asarray(lone_s)[near].max()) * 1.001
+        high_s = max(low_s, *(trip.seconds for trip in plan))
+        for _ in range(_BALANCING_STEPS):
+            longest_s = (low_s + high_s) / 2
+            shorter = self._arrange([*self._cover(near, self._fresh, longest_s), *far])
+            if len(shorter) <= sorties or not is_short:
+                yield shorter
+                yield self._longest_first(shorter)
+            if len(shorter) > sorties:
+                low_s = longest_s
+            else:
+                high_s = longest_s
+
+    def _longest_first(self, plan: list[Trip]) -> list[Trip]:
+        old = len(self.trips)
+        return [*plan[:old], *sorted(plan[old:], key=lambda trip: -trip.seconds)]
+
+    def _most_people(self, plan: list[Trip]) -> Iterator[list[Trip]]:
+        """The best use of the rest of the day, for each way of dividing it into sorties."""
+        problem = self.problem
+        new = [trip for trip in plan[len(self.trips) :] if trip.start == self._fresh]
+        settled = list(takewhile(lambda trip: trip not in new, plan))
+        kept = self._within_the_day(plan)
+        if not new or _count(kept) - _count(settled) > 0.9 * MOST_SITES:
+            return  # among so many sorties, it is enough to fly the best ones
+        sites = np.concatenate([trip.stops for trip in new])[:MOST_SITES]
+        full_s = max(trip.seconds * problem.usable_j / trip.needed_j[-1] for trip in new)
+        shares = _SORTIE_SHARES if len(sites) <= FEW_SITES else _SORTIE_SHARES[:1]
+        divisions = [self._rooms_s(settled, share * full_s, len(sites)) for share in shares]
+        for rooms_s in filter(None, dict.fromkeys(divisions)):
+            slots = [
+                Slot(self._fresh, count, problem.hub.service_s, room_s)
+                for room_s, count in Counter(rooms_s).items()
+            ]
+            packed = pack(problem, sites, slots, optional=True, effort=len(shares) ** -0.5)
+            yield [*settled, *chain(*(sorted(trips, key=self._rank) for trips in packed))]
+
+    def _rooms_s(self, settled: list[Trip], sortie_s: float, most: int) -> tuple[float, ...]:
+        """The sorties of this length that follow, of which the day's end cuts the last short."""
+        timetable = self._after(settled)
+        last_s = self.problem.last_landing_s
+        rooms_s: list[float] = []
+        while timetable.takeoff_s < last_s and len(rooms_s) < most:
+            rooms_s.append(min(sortie_s, last_s - timetable.fly(sortie_s)))
+        return tuple(rooms_s)
+
+    def _nearest_first(self, sites: Array) -> list[Trip]:
+        """What a patrol would fly. It wins at times, where the day ends within a hair."""
+        problem = self.problem
+        left = np.array(problem.flights.graph.tour(problem.flights.base, sites))[
+            : self._most_visits()
+        ]
+        plan = list(self.trips)
+        while len(left):
+            trip = plan_trip(problem, self._fresh, left[:MOST_SITES]).within(
+                joules=problem.usable_j
+            )
+            plan += [trip] if trip else []
+            left = left[len(trip.stops) if trip else 1 :]
+        return plan
+
+    def _within_the_day(self, plan: list[Trip]) -> list[Trip]:
+        timetable = self._timetable()
+        kept = []
+        for trip in plan:
+            if timetable.takeoff_s == math.inf:
+                break
+            if part := trip.within(self.problem.last_landing_s - timetable.takeoff_s):
+                timetable.fly(part.seconds)
+                kept.append(part)
+        return kept
+
+    def _merit(self, plan: list[Trip]) -> tuple[float, ...]:
+        """No loss of a higher priority, then more people, more sites and an earlier end."""
+        kept = np.isin(_stops(self.trips), _stops(plan)).sum()
+        timetable = self._timetable()
+        ends_s = [timetable.fly(trip.seconds) + trip.seconds for trip in plan]
+        people = self.problem.sizes[_stops(plan)].sum()
+        return kept, people, _count(plan), -round(max(ends_s, default=0))
+
+    def _timetable(self) -> Timetable:
+        return Timetable(self.problem.hub, [(0.0, False)] * self.problem.drones)
+
+    def _after(self, plan: list[Trip]) -> Timetable:
+        timetable = self._timetable()
+        for trip in plan:
+            timetable.fly(trip.seconds)
+        return timetable
+
+    # Sorties.
+
+    def _by_start(self, sites: Array) -> dict[Start, Array]:
+        """Each site with the pad that gets a drone there soonest, which is the hub if it can."""
+        problem = self.problem
+        starts = [take_off(problem, pad) for pad in problem.usable_pads] or [self._fresh]
+        groups = {}
+        for start in sorted(starts, key=lambda start: start.seconds):
+            needed_j = np.asarray(problem.lone_visits(start.point, problem.hub.point).joules)
+            in_range = needed_j[sites] <= problem.usable_j
+            if in_range.any() and start.seconds < math.inf:
+                groups[start] = sites[in_range]
+                sites = sites[~in_range]
+        return groups
+
+    def _most_visits(self) -> int:
+        problem = self.problem
+        by_time = problem.drones * problem.deadline_s / problem.usual_visit.seconds
+        by_energy = (
+            (problem.drones + problem.hub.stops) * problem.usable_j / problem.usual_visit.joules
+        )
+        return int(min(by_time, by_energy, len(problem.sizes)))
+
+    def _shortlist(self, sites: Array) -> Array:
+        """Leave out what has no chance in a day that is far too short."""
+        problem = self.problem
+        lone_j = np.asarray(problem.lone_visits(problem.hub.point, problem.hub.point).joules)[sites]
+        # The further out a site is, the less of a battery is left for visits there.
+        worth = problem.sizes[sites] * np.maximum(1 - lone_j / problem.usable_j, 0.05)
+        count = max(MOST_SITES, 2 * self._most_visits())
+        return np.sort(sites[np.argsort(-worth, kind="stable")[:count]])
+
+    def _cover(self, sites: Array, start: Start, longest_s: float = math.inf) -> list[Trip]:
+        """Sorties over all the sites. Many sites are searched one sector at a time."""
+        problem = self.problem
+        if not len(sites):
+            return []
+        _, bearings_deg = problem.flights.graph.edge(
+            start.point, problem.flights.graph.xy[:, sites]
+        )
+        sectors = math.ceil(len(sites) / MOST_SITES)
+        effort = (1 if longest_s == math.inf else 0.25) / sectors
+        unfinished = self._unfinished(longest_s) if start == self._fresh else []
+        # Even where a refill takes no time, fewer sorties are better.
+        opening_s = start.seconds + max(problem.hub.service_s, problem.usual_visit.seconds)
+        trips: list[Trip] = []
+        for sector in np.array_split(sites[bearings_deg.argsort(kind="stable")], sectors):
+            new = Slot(start, len(sector), opening_s, longest_s)
+            trips += chain(*pack(problem, sector, [*unfinished, new], effort=effort))
+            unfinished = []
+        return trips
+
+    def _unfinished(self, longest_s: float) -> list[Slot]:
+        """Each drone's last sortie can take more stops. Its first may differ from the rest."""
+        problem = self.problem
+        slots = []
+        for trip in self.trips[-problem.drones :]:
+            point = problem.flights.graph.positions[trip.stops[-1]]
+            leaving_s = trip.arrivals_s[-1] + problem.longest_visit.seconds
+            onward = Start(point, leaving_s, trip.spent_j[-1])
+            slots.append(Slot(onward, longest_s=longest_s, begun=trip))
+        spent_j = self._fresh.joules + (problem.usable_j - problem.initial_j)
+        first_flight = Start(problem.flights.base, self._fresh.seconds, spent_j)
+        if first_flight != self._fresh and len(slots) < problem.drones:
+            slots.append(Slot(first_flight, problem.drones - len(slots), longest_s=longest_s))
+        return slots
+
+
+def _stops(plan: Sequence[Trip]) -> Array:
+    return np.concatenate([np.zeros(0, int), *(trip.stops for trip in plan)])
+
+
+def _count(plan: Sequence[Trip]) -> int:
+    return sum(len(trip.stops) for trip in plan)

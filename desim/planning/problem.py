@@ -1,0 +1,131 @@
+"""All that is known of a mission before it starts, and what follows for the range."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import permutations
+
+import networkx as nx
+import numpy as np
+
+from desim.core.units import Array, Point
+from desim.flight.drones import Cost
+from desim.flight.travel_costs import NO_HEADING, TravelCosts
+from desim.planning.pads import Pad
+
+
+@dataclass(frozen=True)
+class PlanningProblem:
+    """A mission as its planner sees it. It is the same in every run, so plans for it are kept."""
+
+    flights: TravelCosts
+    usable_j: float  # of a full battery, above the reserve
+    initial_j: float  # the same at the start
+    longest_visit: Cost
+    usual_visit: Cost  # hovering, without the transmitter's energy
+    deadline_s: float = math.inf
+    revisit_s: float = math.inf
+    patience_s: float = 0.0
+    drones: int = 1
+    pads: tuple[Pad, ...] = ()
+    people: tuple[int, ...] = ()  # at each site, if there is a list
+    priority: tuple[float, ...] = ()  # of each site; the higher goes first
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The head counts. Without a list, all sites count alike."""
+        return np.array(self.people or [1] * len(self.flights.graph), float)
+
+    @cached_property
+    def priorities(self) -> Array:
+        """Each site's priority."""
+        return np.array(self.priority or [0] * len(self.flights.graph), float)
+
+    @cached_property
+    def hub(self) -> Pad:
+        """The pad nearest the base, where planned sorties end. Without one: a pad that is shut."""
+        base = self.flights.base
+        shut = Pad("", base, stops=0)
+        return min(self.usable_pads, key=lambda pad: math.dist(pad.point, base), default=shut)
+
+    @cached_property
+    def last_landing_s(self) -> float:
+        """The latest landing at the hub from which a drone is still home in time."""
+        way_home_s = self.flights.landing(self.hub.point).seconds - self.flights.descent.seconds
+        return float(self.deadline_s - way_home_s)
+
+    @cached_property
+    def is_short_of_batteries(self) -> bool:
+        """Whether the hub's stock cannot keep all drones flying, so that none should be wasted."""
+        hub = self.hub
+        flight_s = self.usable_j / self.usual_visit.joules * self.usual_visit.seconds
+        needed_per_s = self.drones / (flight_s + hub.service_s)
+        if hub.spares >= needed_per_s * self.deadline_s:
+            return False
+        in_rotation = needed_per_s * (flight_s + hub.recharge_s)
+        on_chargers = needed_per_s * hub.recharge_s
+        return bool(self.drones + hub.spares < in_rotation or hub.chargers < on_chargers)
+
+    @cached_property
+    def usable_pads(self) -> list[Pad]:
+        """The pads that a drone can get to, if need be by way of others."""
+        pads = tuple(pad for pad in self.pads if pad.stops >= 1)
+        firsts = [pad for pad in pads if self.can_hop(self.flights.base, pad)]
+        ways = self.transfers(pads)
+        return [pad for pad in pads if any(pad in ways[first] for first in firsts)]
+
+    @cached_property
+    def reachable(self) -> Array:
+        """Which sites a sortie can visit, from the base or from a pad, and get home from."""
+        origins = [self.flights.base, *(pad.point for pad in self.usable_pads)]
+        joules = [self.lone_visits(origin, self.flights.base).joules for origin in origins]
+        return np.asarray(np.min(joules, axis=0) <= self.usable_j)
+
+    @cached_property
+    def tour(self) -> list[int]:
+        """The first pass: always on to the nearest site with people that is not yet visited.
+
+        The paper's mission, which has no pads, also sets out for those that are out of range.
+        """
+        base = self.flights.base
+        wanted = self.reachable if self.pads else np.isfinite(self.lone_visits(base, base).joules)
+        return self.flights.graph.tour(base, np.flatnonzero(wanted & (self.sizes > 0)))
+
+    def lone_visits(self, origin: Point, via: Point) -> Cost:
+        """For each site: a sortie from the ground at `origin` to it alone, and home by `via`."""
+        trips = self.flights.round_trips(origin, NO_HEADING, via)
+        climb = self.flights.climb
+        return Cost(
+            climb.seconds + trips.seconds + self.longest_visit.seconds,
+            climb.joules + trips.joules + self.longest_visit.joules,
+        )
+
+    def can_hop(self, origin: Point, pad: Pad) -> bool:
+        """Whether a full battery takes a drone to a pad and, should that have closed, home."""
+        flights = self.flights
+        there, _ = flights.move(NO_HEADING, flights.leg(origin, pad.point))
+        needed_j = flights.climb.joules + there.joules + flights.landing(pad.point).joules
+        return origin == pad.point or bool(needed_j <= self.usable_j)
+
+    @cached_property
+    def transfers(self) -> Callable[[tuple[Pad, ...]], dict[Pad, dict[Pad, float]]]:
+        """Among these pads: the seconds from being ready at one to being ready at another."""
+        return lru_cache(16)(self._transfers)
+
+    def _transfers(self, pads: tuple[Pad, ...]) -> dict[Pad, dict[Pad, float]]:
+        flights = self.flights
+        up_and_down_s = flights.climb.seconds + flights.descent.seconds
+        hops: nx.DiGraph[Pad] = nx.DiGraph()
+        hops.add_nodes_from(pads)
+        for origin, pad in permutations(pads, 2):
+            if self.can_hop(origin.point, pad):
+                flight_s = flights.leg(origin.point, pad.point).seconds
+                hops.add_edge(origin, pad, weight=up_and_down_s + flight_s + pad.service_s)
+        return dict(nx.all_pairs_dijkstra_path_length(hops))
+
+
+@lru_cache(32)
+def shared(problem: PlanningProblem) -> PlanningProblem:
+    """The first brief that equals this one, with all that has been worked out for it."""
+    return problem

@@ -1,1 +1,0 @@
-"""Builders of worlds: a network, a mission, and both at once."""

@@ -1,0 +1,189 @@
+import json
+from datetime import datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from desim.core.errors import InputError
+from desim.formats.links import read_links
+from desim.formats.tracks import read_track
+from desim.models.places.geodesy import LocalMap
+
+MOMENTS = [datetime(2023, 4, 13, 23, 59, 58) + timedelta(seconds=second) for second in range(4)]
+RATES = [[144.5, 1234], [0, 85.9], [192, 1.75], [7, 0]]
+
+
+def table(times=None, header="time,sat,cell"):
+    times = times or [str(moment) for moment in MOMENTS]
+    lines = [f"{time},{sat},{cell}" for time, (sat, cell) in zip(times, RATES, strict=True)]
+    return "\n".join([header, *lines]) + "\n"
+
+
+def spelled(spelling, **options):
+    return table([moment.strftime(spelling) for moment in MOMENTS], **options)
+
+
+PLAIN = table()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(text, name="log.csv"):
+        (tmp_path / name).write_text(text, "utf-8")
+        return tmp_path / name
+
+    return saved
+
+
+def assert_plain(log):
+    assert log.names == ("sat", "cell")
+    assert log.times_s.tolist() == [0, 1, 2, 3]
+    assert log.step_s == 1
+    np.testing.assert_allclose(log.rates_mbps, RATES)
+
+
+SAME_LOG = {
+    "plain": PLAIN,
+    "title": "Drive of 13 April\n\n" + PLAIN,
+    "decimal commas": PLAIN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
+    "grouped": PLAIN.replace("1234", '"1,234"'),
+    "units in cells": PLAIN.replace("144.5", "144.5 Mbps"),
+    "units in headings": "time,sat (kbit/s),cell [MB/s]\n"
+    + "".join(f"{n},{sat * 1000},{cell / 8}\n" for n, (sat, cell) in enumerate(RATES)),
+    "other columns": table(
+        [f"{n},{moment},44.1,dry" for n, moment in enumerate(MOMENTS)], ",time,lat,road,sat,cell"
+    ),
+    "newest first": "\n".join(["time,sat,cell", *PLAIN.split("\n")[:0:-1]]),
+    "totals": PLAIN + "Total,343.5,1321.65\n",
+    "written twice": PLAIN + PLAIN.split("\n")[2],
+    "day first": spelled("%d/%m/%Y %H:%M:%S"),
+    "month first": spelled("%m/%d/%Y %I:%M:%S %p"),
+    "dots": spelled("%d.%m.%Y %H:%M:%S"),
+    "japanese": spelled("%Y年%m月%d日 %H:%M:%S"),
+    "month's name": spelled("%d %b %Y %H:%M:%S"),
+    "offset": spelled("%Y-%m-%dT%H:%M:%S.000+09:00"),
+    "clocks go back": table(
+        [
+            f"2023-11-05T01:{at}"
+            for at in ("59:58-04:00", "59:59-04:00", "00:00-05:00", "00:01-05:00")
+        ]
+    ),
+    "named zone": spelled("%Y-%m-%d %H:%M:%S EDT"),
+    "compact": spelled("%Y%m%d%H%M%S"),
+    "clock past midnight": spelled("%H:%M:%S"),
+    "date and time": spelled("%Y-%m-%d,%H:%M:%S", header="Date,Time,sat,cell"),
+    "seconds": table([10, 11, 12, 13], "t,sat,cell"),
+    "milliseconds": table([0, 1000, 2000, 3000], "time_ms,sat,cell"),
+    "since 1970": table([1_681_430_398_000 + 1000 * second for second in range(4)]),
+    "spreadsheet days": table([f"{45_029.5 + second / 86_400:.8f}" for second in range(4)]),
+    "json": json.dumps([{"time": n, "sat": a, "cell": b} for n, (a, b) in enumerate(RATES)]),
+}
+
+
+@pytest.mark.parametrize("form", SAME_LOG)
+def test_every_form_gives_the_same_log(saved, form):
+    assert_plain(read_links(saved(SAME_LOG[form])))
+
+
+def test_a_spreadsheet_gives_the_same_log(tmp_path):
+    frame = pd.DataFrame(RATES, pd.Index(MOMENTS, name="Time"), ["sat", "cell"])
+    frame.to_excel(tmp_path / "log.xlsx")
+    assert_plain(read_links(tmp_path / "log.xlsx"))
+
+
+def test_headings_tell_links_from_other_measures(saved):
+    headings = "time,bs 2,LTE speed,7,dish_mbit_s,speed (m/s),rtt_ms,Total Mbps,dead"
+    log = read_links(saved(f"{headings}\n0{',5' * 7},\n1{',5' * 7},\n"))
+    assert log.names == ("bs 2", "LTE speed", "7", "dish")
+    assert (log.rates_mbps == 5).all()
+    assert log.notes[0].endswith("speed (m/s), rtt_ms, Total Mbps, dead")
+
+
+def test_gaps_and_blanks_are_kept_and_named(saved):
+    log = read_links(saved(table([0, 1, 2, 12]).replace("85.9", "n/a")))
+    assert (log.times_s.tolist(), log.step_s) == ([0, 1, 2, 12], 1)
+    assert np.argwhere(np.isnan(log.rates_mbps)).tolist() == [[1, 1]]
+    assert log.notes == (
+        "9 s are missing, in 1 gap; the longest follows line 4",
+        "blank rates: cell 1 (from line 3)",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (
+            spelled("%d/%m/%Y %H:%M:%S").replace("13/", "03/").replace("14/", "04/"),
+            {"time_format": "%d/%m/%Y %H:%M:%S"},
+        ),
+        (table(["07:14", "07:15", "07:16", "07:17"]), {"time_format": "%M:%S"}),
+        (table(header="when,sat,cell"), {"time_column": "when"}),
+    ],
+)
+def test_the_message_names_the_setting_that_makes_the_file_work(saved, text, options):
+    with pytest.raises(InputError, match="".join(options)):
+        read_links(saved(text))
+    assert_plain(read_links(saved(text), **options))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (spelled("%Y-%m-%d %H:%M"), "line 2 and line 3 have the same time.* dropped the seconds"),
+        (PLAIN.replace("2023-04-14 00:00:01", "now"), "line 5: 'now': not a date"),
+        (PLAIN.replace("23:59:58", "23:59:58+09:00"), "line 3: .* has no time zone"),
+        (PLAIN.replace("85.9", "-1"), "line 3, cell: -1 Mbit/s"),
+        (PLAIN.replace("85.9", "85900000"), "line 3, cell: .* other unit in the heading"),
+        (PLAIN.replace("85.9", "fast"), "line 3, cell: 'fast' is not a number"),
+        ("time;a\n0;1,234\n1;7\n", "line 2, a: '1,234' may be a fraction"),
+        ("time,road\n0,dry\n1,wet\n", "no column of rates"),
+        ("time,a\n0,1\n", "fewer than two rows"),
+    ],
+)
+def test_a_doubtful_log_is_refused_with_its_line(saved, text, message):
+    with pytest.raises(InputError, match=message):
+        read_links(saved(text))
+
+
+def test_the_public_drives_give_the_published_means(shared_data):
+    logs = [read_links(path) for path in (shared_data / "links").glob("*.csv")]
+    rates_mbps = np.concatenate([log.rates_mbps for log in logs])
+    assert {(log.names[0], log.step_s, log.notes) for log in logs} == {("starlink", 1, ())}
+    assert rates_mbps.shape == (9_884, 4)
+    assert rates_mbps[:, 0].mean() == pytest.approx(128.8, abs=0.05)
+    assert rates_mbps.max(axis=1).mean() == pytest.approx(203.9, abs=0.05)
+
+
+def test_a_track_in_metres(saved):
+    track = read_track(saved("t;x (m);y (m);z (m)\n5;;;\n10;0;1,5;2\n20;-30;40;2\n"))
+    assert track.times_s.tolist() == [0, 10]
+    assert track.positions_m.tolist() == [[0, 1.5, 2], [-30, 40, 2]]
+    assert "line 2" in track.notes[0]
+
+
+def test_a_track_in_degrees_is_the_same_from_a_table_and_from_gpx(saved):
+    pytest.importorskip("pyogrio")
+    land = LocalMap(44.3, -71.7)
+    lat, lon = land.to_lat_lon(np.array([100.0, 100]), np.array([0.0, 500]))
+    points = list(zip(["2024-01-01T00:00:00Z", "2024-01-01T00:01:00Z"], lat, lon, strict=True))
+    text = "time,lat,lon,ele\n" + "".join(f"{at},{y},{x},300\n" for at, y, x in points)
+    gpx = "".join(
+        f'<trkpt lat="{y}" lon="{x}"><ele>300</ele><time>{at}</time></trkpt>' for at, y, x in points
+    )
+    gpx = f'<gpx version="1.1"><trk><trkseg>{gpx}</trkseg></trk></gpx>'
+    for path in saved(text), saved(gpx, "walk.gpx"):
+        track = read_track(path, land)
+        assert track.times_s.tolist() == [0, 60]
+        np.testing.assert_allclose(track.positions_m, [[100, 0, 0], [100, 500, 0]], atol=1e-3)
+        assert "height_column=ele" in track.notes[0]
+        own = read_track(path, height_column="ele")
+        np.testing.assert_allclose(own.positions_m, [[0, 0, 300], [0, 500, 300]], atol=0.01)
+
+
+def test_degrees_headed_x_and_y_are_not_taken_for_metres(saved):
+    path = saved("time,position_x,position_y\n0,-71.7,44.3\n1,-71.7,44.301\n")
+    with pytest.raises(InputError, match="lat_column=position_y"):
+        read_track(path)
+    track = read_track(path, lat_column="position_y", lon_column="position_x")
+    assert track.positions_m[1, 1] == pytest.approx(111.1, abs=0.1)
