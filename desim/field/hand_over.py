@@ -1,7 +1,6 @@
 """One traced sortie as a flight plan: its waypoints, its geofence, its files and its line."""
 
 import math
-import re
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import Any
@@ -17,6 +16,7 @@ from desim.formats.flight_plans import Fence, FenceCircle, Sortie, Stop
 from desim.formats.wpml import wpml_archive
 from desim.models.places.geodesy import LocalMap
 from desim.models.places.zones import Zone
+from desim.report.plan_paths import file_stem
 
 Files = dict[str, str | bytes]
 Row = dict[Any, Any]
@@ -186,13 +186,3 @@ def _fence(scene: PlanSetting, steps: list[Row]) -> tuple[Fence, list[str]]:
     ]
     polygons = [[scene.lat_lon(*corner) for corner in corners] for corners in parts.polygons]
     return Fence(polygons, circles), parts.left_out
-
-
-def file_stem(node: str, sortie: int) -> str:
-    """What the names of a sortie's files begin with."""
-    return f"{file_name(node)}-sortie{sortie:02}"
-
-
-def file_name(name: str) -> str:
-    """A name with nothing in it that a path or a file system could trip over."""
-    return re.sub(r"\W", lambda match: f"%{ord(match[0]):02x}", name)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,6 @@ from desim.field.hand_over import (
     Files,
     PlanSetting,
     Row,
-    file_name,
-    file_stem,
     hand_over,
     read_scene,
     sortie_of,
@@ -30,6 +27,7 @@ from desim.formats.flight_plans import Sortie
 from desim.kernel.trace import Trace
 from desim.missions.mission import Mission
 from desim.models.places.geodesy import LocalMap
+from desim.report.plan_paths import plan_folder
 
 _NO_GROUND = (
     "no flight plans, as the ground is not known; "
@@ -92,25 +90,10 @@ def flight_plans(results: ResultTables) -> Files:
             routes += [(sortie, about | _known(row)) for sortie, row, _ in flown]
             if flown and scene.is_flyable:
                 title = ", ".join([policy, f"run {run}", *(f"{k}={v}" for k, v in case.items())])
-                folder = _folder(results, policy, run, case)
+                folder = plan_folder(results, policy, run, case)
                 for name, content in _folder_files(scene, title, flown).items():
                     files[f"{folder}/{name}"] = content
     return files | {"routes.geojson": plans.routes_geojson(routes)}
-
-
-def plan_files(
-    results: ResultTables, policy: str, run: int, node: str, sortie: int, /, **case: Any
-) -> list[str]:
-    """The paths of one sortie's plans in the results folder."""
-    stem = f"{_folder(results, policy, run, case)}/{file_stem(node, sortie)}"
-    starts = f"{stem}.", f"{stem}-"
-    return [path for path in results.manifest["exports"] if path.startswith(starts)]
-
-
-def pilot_sheet_path(results: ResultTables, policy: str, run: int, /, **case: Any) -> str | None:
-    """The path of a run's sheet for the pilot, if it has one."""
-    path = f"{_folder(results, policy, run, case)}/pilot.html"
-    return path if path in results.manifest["exports"] else None
 
 
 @lru_cache(4)  # every run builds its mission anew
@@ -141,8 +124,3 @@ def _folder_files(
 
 def _known(row: Row) -> Row:
     return {name: value for name, value in row.items() if not pd.isna(value)}
-
-
-def _folder(results: ResultTables, policy: str, run: int, case: Row) -> str:
-    prefix = f"case{results.cases.index(case) + 1}-" if case else ""
-    return f"plans/{prefix}{file_name(policy)}-run{run}"

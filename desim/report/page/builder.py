@@ -8,7 +8,6 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from desim.experiments.results import ResultTables
-from desim.field.plans import pilot_sheet_path
 from desim.report.answers import Verdict, standings, verdict
 from desim.report.page.curves import pack_curves, pack_spreads
 from desim.report.page.listings import pass_rows, sortie_rows
@@ -17,6 +16,7 @@ from desim.report.page.replay import pack_area, pack_replay
 from desim.report.page.sites import Sites
 from desim.report.page.templates import templates, write_page
 from desim.report.pictures import Picture, file_name, swept_metrics
+from desim.report.plan_paths import plan_folder
 from desim.report.scene.area import Area
 from desim.report.scene.scene import Scene
 from desim.report.words import Case, case_name, label
@@ -150,6 +150,8 @@ class Page:
         parcels = {name: self._parcels.add(part) for name, part in pack_replay(scene).items()}
         sorties = None
         if results.has("sorties"):
-            sheet = pilot_sheet_path(results, scene.trace.policy, run, **scene.case)
-            sorties = self._part("sorties", sortie_rows(scene), sheet)
+            folder = plan_folder(results, scene.trace.policy, run, scene.case)
+            sheet = f"{folder}/pilot.html"
+            has_sheet = sheet in results.manifest["exports"]
+            sorties = self._part("sorties", sortie_rows(scene, folder), has_sheet and sheet)
         return _Replay(case, policy, run, parcels, sorties)

@@ -4,20 +4,22 @@ from collections.abc import Hashable
 from typing import Any
 
 from desim.experiments.results import ResultTables
-from desim.field.plans import plan_files
+from desim.report.plan_paths import file_stem
 from desim.report.scene.scene import Scene
 from desim.report.words import Case
 
 Row = dict[Hashable, Any]
 
 
-def sortie_rows(scene: Scene) -> list[Row]:
+def sortie_rows(scene: Scene, folder: str) -> list[Row]:
     """The run's sorties, each with the paths of its plan `files`."""
-    trace = scene.trace
-    rows = trace.table("sorties").to_dict("records")
+    rows = scene.trace.table("sorties").to_dict("records")
     for row in rows:
-        sortie = trace.policy, trace.run, row["node"], row["sortie"]
-        row["files"] = plan_files(scene.results, *sortie, **scene.case)
+        stem = f"{folder}/{file_stem(row['node'], row['sortie'])}"
+        starts = f"{stem}.", f"{stem}-"
+        row["files"] = [
+            path for path in scene.results.manifest["exports"] if path.startswith(starts)
+        ]
     return rows
 
 
