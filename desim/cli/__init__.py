@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, NoReturn
 
 from desim.cli.parser import make_parser
 from desim.core.errors import DesimError
-from desim.core.garbage import collect_less_often
 
 if TYPE_CHECKING:
     from desim.experiments.scenario import Scenario
@@ -20,7 +19,6 @@ def main(scenario: Scenario | None = None) -> NoReturn:
     """Run `desim`; or, given a script's scenario, take the options of `desim run`."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack ± or a site's script
-    collect_less_often()
     sys.unraisablehook = _repeat_lost_interrupt
     try:
         options = make_parser(scenario).parse_args()

@@ -1,6 +1,7 @@
 """How names and values are written for a reader."""
 
 from collections.abc import Iterable
+from typing import Any
 
 
 def unique(names: Iterable[str]) -> list[str]:
@@ -18,3 +19,11 @@ def unique(names: Iterable[str]) -> list[str]:
 def setting_text(value: object) -> str:
     """A setting's value as it would be typed."""
     return f"{value:.10g}" if isinstance(value, float) else "none" if value is None else str(value)
+
+
+def name_of(thing: Any) -> str:
+    """What to call a user's object in the results."""
+    if isinstance(name := getattr(thing, "name", getattr(thing, "__name__", None)), str):
+        return name.strip("<>")
+    text = str(thing)
+    return type(thing).__name__ if " at 0x" in text else text

@@ -10,7 +10,6 @@ from desim.core.units import Array
 
 type Table = dict[str, Array]  # columns by name
 CURVE_POINTS = 1001
-REASON = "reason: "  # begins the name of a column that counts the runs in which a place was missed
 
 
 class ScheduleRow(NamedTuple):
@@ -43,9 +42,9 @@ class Record:
     batches: list[Table] = field(default_factory=list)  # of metrics, with a value per run
     steps: Array = field(default_factory=lambda: np.zeros(0, int))  # where the curves are taken
     curves: Table = field(default_factory=dict)  # over runs: [sums, sums of squares] per step
-    places: Table = field(default_factory=dict)  # over runs: a sum per cluster
+    sums: Table = field(default_factory=dict)  # over runs, for the world's `summarise`
     traces: dict[int, dict[str, Table]] = field(default_factory=dict)  # by run and table name
-    users: list[Table] = field(default_factory=list)  # a row for each user in each run
+    rows: dict[str, list[Table]] = field(default_factory=dict)  # of further tables, by name
     notes: list[str] = field(default_factory=list)  # what the user should know of these runs
 
     @property
@@ -62,10 +61,11 @@ class Record:
         for name, sums in later.curves.items():
             earlier = self.curves.get(name, np.zeros((2, 1)))
             self.curves[name] = _held(earlier, len(self.steps)) + _held(sums, len(self.steps))
-        for name, sums in later.places.items():
-            self.places[name] = self.places.get(name, 0) + sums
+        for name, sums in later.sums.items():
+            self.sums[name] = self.sums.get(name, 0) + sums
         self.traces |= later.traces
-        self.users += later.users
+        for name, parts in later.rows.items():
+            self.rows.setdefault(name, []).extend(parts)
         self.notes = list(dict.fromkeys([*self.notes, *later.notes]))
 
 

@@ -17,7 +17,6 @@ from desim.core.errors import InputError, blame, require, unknown
 from desim.core.files import stamps
 from desim.core.records import Batch, Record
 from desim.core.settings import Settings
-from desim.core.streams import globals_restored, seed_globals
 from desim.core.version import FOLDER_FORMAT
 from desim.experiments import inputs
 from desim.experiments.catalogue import built_in
@@ -173,11 +172,7 @@ class Experiment:
         return list(points.values())
 
     def _case(self, varied: dict[str, Any], settings: Settings) -> Case:
-        with globals_restored():
-            seed_globals(self.seed, 0)
-            world = self.scenario.build(settings, self.seed)
-        world.check()
-        return Case(varied, settings, world)
+        return Case(varied, settings, self.scenario.sample(settings, self.seed))
 
     def _checked(self, cases: Iterable[Case]) -> Iterator[Case]:
         """Stop at the first case that lacks a policy or passes a limit, and build no more."""

@@ -14,8 +14,9 @@ import joblib
 
 from desim.core.errors import InputError, blame, user_line
 from desim.core.settings import Settings
-from desim.core.streams import stream
+from desim.core.streams import globals_restored, seed_globals, stream
 from desim.experiments.catalogue import locate
+from desim.experiments.mistakes import missing_waits
 from desim.kernel.world import World
 
 
@@ -59,6 +60,15 @@ class Scenario:
             raise blame(error, f"scenario {self.name!r}") from error
         if not isinstance(world, World):
             raise InputError(f"build() must return a World, Network or Mission, not {world!r}")
+        return world
+
+    def sample(self, settings: Settings, seed: int = 0) -> World:
+        """Run 0's world, checked, with notes on likely mistakes. It is never run."""
+        with globals_restored():
+            seed_globals(seed, 0)
+            world = self.build(settings, seed)
+        world.check()
+        world.notes += missing_waits(world.nodes.values(), [c.action for c in world.script.cues])
         return world
 
     @property

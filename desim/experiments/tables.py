@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from desim.core.records import REASON, Record, Table, join, row_count, table, thinned
+from desim.core.records import Record, Table, join, row_count, table, thinned
 from desim.experiments.experiment import Case, Experiment
 from desim.experiments.statistics import Estimate, estimate, estimate_from_sums
 
@@ -46,11 +46,10 @@ def _rows_of_case(case: Case, by_policy: Mapping[str, Record], runs: int) -> Ite
         for metric in record.curves:
             curve = _curve(record, metric, case.world.step, runs)
             yield _Rows("curves", labels | {"metric": metric}, curve)
-        if record.places:
-            places = {"place": case.world.tables["places"]["place"]}
-            yield _Rows("service", labels, places | _service(record.places, runs))
-        if record.users:
-            yield _Rows("users", labels, join(record.users))
+        for name, columns in case.world.summarise(record.sums, runs).items():
+            yield _Rows(name, labels, columns)
+        for name, parts in record.rows.items():
+            yield _Rows(name, labels, join(parts))
         for run, traced in sorted(record.traces.items()):
             for name, columns in traced.items():
                 yield _Rows(name, labels | {"run": run}, columns)
@@ -75,22 +74,6 @@ def _curve(record: Record, metric: str, step: str, runs: int) -> Table:
 def _estimates(metrics: Table) -> Table:
     rows = [(name, *estimate(values)) for name, values in metrics.items()]
     return table(("metric", *Estimate._fields), rows)
-
-
-def _service(sums: Table, runs: int) -> Table:
-    """Each cluster's means over the runs, and the commonest reason why it was missed."""
-    reasons = sorted(name for name in sums if name.startswith(REASON))
-    means = {name: values / runs for name, values in sums.items() if name not in reasons}
-    counts = [np.zeros(len(sums["visits"])), *(sums[name] for name in reasons)]
-    words = np.array(["", *(name.removeprefix(REASON) for name in reasons)], object)
-    means["reason"] = words[np.argmax(counts, axis=0)]
-    means["visited_share"] = means.pop("runs_visited")
-    if "waited_s" in means:
-        cleared = sums["raised"] - sums["expired"] - sums["still_waiting"]
-        means["mean_wait_s"] = means.pop("waited_s") * runs / np.where(cleared, cleared, np.nan)
-        raised = np.where(sums["raised"], sums["raised"], np.nan)
-        means["mean_wait_all_s"] = means.pop("waited_all_s") * runs / raised
-    return means
 
 
 def _frame(cases: Sequence[dict[str, Any]], pieces: Sequence[_Rows]) -> pd.DataFrame:

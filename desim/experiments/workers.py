@@ -19,7 +19,6 @@ from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
 from desim.core.errors import DesimError, InputError, require
-from desim.core.garbage import collect_less_often
 from desim.core.records import Record
 from desim.experiments.task import Task
 
@@ -165,7 +164,6 @@ def _set_up(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
-    collect_less_often()
     first_parent = parent if os.name == "posix" else os.getppid()  # Windows has a launcher between
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

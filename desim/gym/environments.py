@@ -35,7 +35,7 @@ class MultiAgentEnv:
         self.render_mode = None
         loaded = load_scenario(scenario)
         self._setup = Setup(loaded, loaded.settings.parse(settings or {}), observe)
-        loaded.build(self._setup.settings).check()
+        loaded.sample(self._setup.settings)
 
         sample = Episode(self._setup, seed=0, run=0)
         sample.close()

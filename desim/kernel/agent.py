@@ -9,6 +9,7 @@ import numpy as np
 import simpy
 
 from desim.core.errors import InputError
+from desim.core.names import name_of
 from desim.core.records import Table, table
 from desim.core.units import Array
 from desim.kernel.clock import DECISION, Timer
@@ -187,11 +188,3 @@ def _label(option: Any) -> str:
     if isinstance(option, float | np.floating):
         return f"{option:.10g}"
     return name_of(option)
-
-
-def name_of(thing: Any) -> str:
-    """What to call a user's object in the results."""
-    if isinstance(name := getattr(thing, "name", getattr(thing, "__name__", None)), str):
-        return name.strip("<>")
-    text = str(thing)
-    return type(thing).__name__ if " at 0x" in text else text

@@ -15,18 +15,15 @@ from simpy.resources.store import StoreGet
 
 from desim.core.errors import InputError, blame
 
-if TYPE_CHECKING:
-    from desim.kernel.node import Node
-
 type Life = Generator[simpy.Event, Any]
 
 # At one instant, activities end and the script acts. Then batteries are checked, then agents
-# decide, and last a slot opens.
+# decide, and last comes whatever has to see all of that.
 ALARM = EventPriority(2)
 DECISION = EventPriority(3)
-SLOT = EventPriority(4)
+LAST = EventPriority(4)
 
-SAME_INSTANT = 1e-4  # of a slot, since 3 × 0.3 falls just short of 0.9
+SAME_INSTANT = 1e-4  # of a time step, since 3 × 0.3 falls just short of 0.9
 MOST_AT_ONE_INSTANT = 100_000
 _MOST_STOPS = 10  # that a process may swallow, as a `finally` with a step in it does
 
@@ -36,7 +33,7 @@ class Stopped(BaseException):
 
 
 class Diverged(BaseException):
-    """A world that several policies share has come to depend on which of them it runs."""
+    """Raised when a world that several policies share turns out to depend on the policy."""
 
 
 class Timer(simpy.Event):
@@ -54,7 +51,7 @@ class Timer(simpy.Event):
 
 @dataclass(eq=False)
 class Owner:
-    """Whom a process works for. The processes that it starts have the same owner."""
+    """The node or script that a process belongs to. Processes that it starts belong there too."""
 
     name: str  # for error messages
     in_background: bool = False
@@ -69,8 +66,8 @@ class Clock(simpy.Environment):
         super().__init__()
         self.policies = policies
         self.acting_for: Owner | None = None  # while a node's method is called from outside
-        self.changed: dict[Node, set[str]] = {}  # the attributes that links have yet to follow
-        self.listeners: dict[Node, float] = {}  # since when each node is told of its traffic
+        self.changed: dict[Any, set[str]] = {}  # by node: attributes that caches have yet to follow
+        self.listeners: dict[Any, float] = {}  # since when each node is told of its traffic
 
     # SimPy's own property is written in Python, and this is read many times an event.
     if not TYPE_CHECKING:
@@ -78,7 +75,7 @@ class Clock(simpy.Environment):
 
     @property
     def policy(self) -> str:
-        """The name of the policy under comparison. To ask is to depend on it."""
+        """The name of the policy under comparison. Raises `Diverged` if several share the clock."""
         if len(self.policies) > 1:
             raise Diverged
         return self.policies[0]

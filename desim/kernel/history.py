@@ -1,20 +1,24 @@
 """Where a node was and when it was available, as far as its run is traced."""
 
+import itertools
 import math
 from itertools import pairwise
 
 import numpy as np
 
 from desim.core.units import Array, Position
-from desim.models.mobility.base import Mobility
+from desim.kernel.clock import DECISION, SAME_INSTANT, Clock, Life, Owner, Process, Timer
+from desim.models.mobility.base import Mobility, as_position
 
 MOST_TRACK_SAMPLES = 20_000  # of one pure mobility
+_LONGEST_STEP_S = 3600  # between two questions to an undeclared one
 
 
 class History:
     """Each list holds the time of a change, and what held from then on."""
 
-    def __init__(self, mobility: Mobility, available: bool) -> None:
+    def __init__(self, mobility: Mobility, available: bool, traced_s: float) -> None:
+        self.traced_s = traced_s
         self.mobilities = [(0.0, mobility)]
         self.availability = [(0.0, available)]
         self.samples: list[tuple[float, Position]] = []  # all that an undeclared mobility said
@@ -53,3 +57,43 @@ def _sample_times_s(mobility: Mobility, start_s: float, stop_s: float, least_s: 
     steps = max(1, math.ceil((stop_s - start_s) / max(mobility.step_s(), least_s, 1e-9)))
     corners_s = np.clip(mobility.corners_s(), start_s, stop_s)
     return np.union1d(np.linspace(start_s, stop_s, steps + 1), corners_s)
+
+
+class Follower:
+    """Asks an undeclared mobility, which may have a state, at most once an instant.
+
+    It also asks every `step_s`, traced or not, so that tracing a run does not change it.
+    """
+
+    def __init__(
+        self, clock: Clock, node: str, mobility: Mobility, step_s: float, history: History
+    ) -> None:
+        self.is_replaced = False  # by another mobility
+        self._mobility = mobility
+        self._clock = clock
+        self._history = history
+        self._who = f"the mobility of node {node!r}"
+        self._step_s = step_s or min(mobility.step_s(), _LONGEST_STEP_S)
+        self._asked_s = -math.inf
+        Process(clock, self._ask_at_even_steps, Owner(self._who))
+
+    def position(self) -> Position:
+        """Where the node is now."""
+        now_s = self._clock.now
+        if now_s > self._asked_s + SAME_INSTANT * self._step_s:
+            try:
+                self._answer = as_position(self._mobility.at(now_s))
+            except Exception as error:
+                raise self._clock.blame(error, self._who, self._mobility.at) from error
+            self._asked_s = now_s
+            if now_s <= self._history.traced_s:
+                self._history.samples.append((now_s, self._answer))
+        return self._answer
+
+    def _ask_at_even_steps(self) -> Life:
+        clock = self._clock
+        for step in itertools.count(math.floor(clock.now / self._step_s)):
+            yield Timer(clock, max(0.0, step * self._step_s - clock.now), DECISION)
+            if self.is_replaced:
+                return
+            self.position()

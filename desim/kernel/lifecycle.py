@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 import simpy
 
 from desim.core.errors import InputError
-from desim.kernel.clock import Life, Owner, Process, Stopped
+from desim.kernel.clock import Clock, Life, Owner, Process, Stopped
+from desim.kernel.script import Script
 from desim.models.mobility.base import Fixed
 
 if TYPE_CHECKING:
-    from desim.kernel.node import Node
+    from desim.kernel.device import Device
 
 _MOST_RESTARTS_AT_ONCE = 1000
 
@@ -29,9 +30,10 @@ class Health(StrEnum):
 class Lifecycle:
     """Owns a node's processes, all but its background. Making one starts the node's `run`."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Device, clock: Clock, script: Script) -> None:
         self._node = node
-        self._clock = node.world.env
+        self._script = script
+        self._clock = clock
         self.lives = 1  # how often its code has been started
         self.owner = Owner(f"node {node.name!r}")
         self._life = Process(self._clock, node.run, self.owner)
@@ -51,7 +53,7 @@ class Lifecycle:
             self._halt()
             node.meter.start("down", 0.0, "").in_background = False
         if self._repair_s == until_s < math.inf:
-            script = node.world.script
+            script = self._script
             script.last_due_s = max(script.last_due_s, until_s)
             script.start(lambda: self._repair_at(until_s), f"the repair of {node.name!r}")
 
@@ -66,7 +68,7 @@ class Lifecycle:
             self.divert(node.run)
 
     def run_out(self) -> None:
-        """Answer an empty battery."""
+        """Start `when_empty`, since the battery has run out."""
         if not self._node.down:
             self._node.set_and_announce("health", Health.EMPTY)
             self.divert(self._recover)
@@ -87,7 +89,7 @@ class Lifecycle:
         self._life = Process(self._clock, life, self.owner)
 
     def bars_caller(self) -> bool:
-        """A failed node neither moves nor draws power. Its own code ends where it tries to."""
+        """Whether the caller may not move this failed node or draw on it. Stops its own code."""
         owner = self._clock.owner
         if owner is self.owner:
             raise Stopped

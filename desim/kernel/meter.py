@@ -1,15 +1,17 @@
-"""A node's activities on the clock: their ends, and the alarm for an empty battery."""
+"""A node's activities on the clock: their ends, the alarm for an empty battery, and waits."""
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import simpy
 
 from desim.core.errors import InputError, require
-from desim.kernel.clock import ALARM, Clock, Timer
+from desim.kernel.clock import ALARM, Clock, Life, Timer
 from desim.models.energy import Ledger, Load
 
+_HAIR = 1e-9  # of the capacity
 _MOST_AT_ONCE = 10_000
 _ROUNDING = 1e-12  # of the time so far
 
@@ -22,6 +24,12 @@ class Activity(Timer):
 
     def __iter__(self) -> Iterator[simpy.Event]:
         return iter((self,))
+
+
+def wait(clock: Clock, seconds: float) -> Activity:
+    """The end of a wait that uses no energy."""
+    require("seconds", seconds, 0)
+    return Activity(clock, seconds)
 
 
 class Meter:
@@ -91,6 +99,18 @@ class Meter:
         if self.ledger.empty_at_s < self._alarm_s:
             self._set_alarm(self.ledger.empty_at_s)
 
+    def seconds_until_below(self, share: float, truth: bool) -> float:
+        """How long until the charge is at or below a share of the capacity, or else above it."""
+        ledger = self.ledger
+        above = ledger.charge_j(self._clock.now) / ledger.capacity_j - share
+        falls_per_s = ledger.net_w / ledger.capacity_j
+        if truth == (above <= _HAIR):
+            return 0.0
+        if truth:
+            return above / falls_per_s if falls_per_s > 0 else math.inf
+        can_rise = falls_per_s < 0 and share < 1
+        return (above - 2 * _HAIR) / falls_per_s if can_rise else math.inf
+
     def _close(self, end: Any) -> None:
         self.stop(end.load)
 
@@ -125,6 +145,28 @@ class Meter:
         self._alarm_s = time_s
         if time_s < math.inf:
             Timer(self._clock, max(0.0, time_s - self._clock.now), ALARM).callbacks.append(ring)
+
+
+@dataclass
+class Condition:
+    """Something about a node. Wait for it with `yield from`, or hand it to `when`."""
+
+    news: Callable[[], simpy.Event]  # the node's next change
+    seconds_until: Callable[[bool], float]  # it is true, or false, if nothing changes
+
+    def __iter__(self) -> Life:
+        return self.until(True)
+
+    def __bool__(self) -> bool:
+        return self.seconds_until(True) == 0
+
+    def until(self, truth: bool) -> Life:
+        """Wait until it holds, or until it no longer does."""
+        while seconds := self.seconds_until(truth):
+            news = self.news()
+            if news.env.now + seconds == news.env.now:
+                return
+            yield news if seconds == math.inf else news | news.env.timeout(seconds)
 
 
 def _pile_up() -> InputError:

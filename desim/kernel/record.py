@@ -11,7 +11,6 @@ from desim.core.records import ScheduleRow, Table, join, table
 from desim.kernel.node import Node
 from desim.kernel.script import Event
 from desim.kernel.world import World
-from desim.network.tally import Tally
 
 _NO_CHOICES = table(("node", "step", "time_s", "choice", "reward", "agent"), [])
 
@@ -19,12 +18,10 @@ _NO_CHOICES = table(("node", "step", "time_s", "choice", "reward", "agent"), [])
 class RunTables(Mapping[str, Table]):
     """One policy's run in a world that has finished. `common` is shared by all that ran in it."""
 
-    def __init__(
-        self, world: World, run: int, tally: Tally | None, common: dict[str, Table]
-    ) -> None:
+    def __init__(self, world: World, run: int, policy: str, common: dict[str, Table]) -> None:
         self._world = world
         self._run = run
-        self._tally = tally
+        self._policy = policy
         self._common = common
         self._made: dict[str, Table] = {}
         self._end_s = min(world.now, world.traced_s)
@@ -40,7 +37,7 @@ class RunTables(Mapping[str, Table]):
                     ("events", self._events),
                 ]
             },
-            **world.more_tables(run, tally),
+            **world.more_tables(run, policy),
         }
 
     def __getitem__(self, name: str) -> Table:
@@ -63,7 +60,8 @@ class RunTables(Mapping[str, Table]):
 
     def _schedule(self) -> Table:
         booked = self._once("schedule", self._booked)
-        return join([booked, self._connections(self._tally)]) if self._tally else booked
+        more = self._world.more_schedule(self._run, self._policy)
+        return join([booked, *more]) if more else booked
 
     def _booked(self) -> Table:
         rows = [
@@ -73,32 +71,8 @@ class RunTables(Mapping[str, Table]):
         ]
         return table(ScheduleRow._fields, rows)
 
-    def _connections(self, tally: Tally) -> Table:
-        """A row for each stretch of slots on one link, for users that did not book it."""
-        slots = tally.selection.links.slots
-        choices = tally.choices(self._run)
-        user = choices["node"]
-        link = choices["choice"].copy()
-        for node in self._world.users:
-            if (since_s := self._world.env.listeners.get(node)) is not None:
-                link[(user == node.name) & (choices["time_s"] >= since_s)] = ""
-        is_first = np.ones(len(user), bool)
-        is_first[1:] = (user[1:] != user[:-1]) | (link[1:] != link[:-1])
-        (first,) = (is_first & (link != "")).nonzero()
-        (last,) = (np.roll(is_first, -1) & (link != "")).nonzero()
-        return {
-            "node": user[first],
-            "activity": np.full(len(first), slots.activity, object),
-            "place": link[first],
-            "start_s": choices["time_s"][first],
-            "end_s": np.minimum(choices["step"][last] * float(slots.slot_s), self._world.now),
-            "energy_j": np.zeros(len(first)),
-            "battery_j": np.full(len(first), math.nan),
-            "charged_j": np.zeros(len(first)),
-        }
-
     def _choices(self) -> Table:
-        parts = self._world.choices(self._run, self._tally)
+        parts = self._world.choices(self._run, self._policy)
         return join(parts or [_NO_CHOICES])
 
     def _tracks(self) -> Table:
@@ -107,10 +81,8 @@ class RunTables(Mapping[str, Table]):
     def _track(self, node: Node) -> Table:
         with self._world.env.blaming(f"the mobility of node {node.name!r}", node.mobility.at):
             track = node.history.track(self._end_s)
-        if ground := self._world.ground:
-            track = ground.beneath(track)
-        columns = zip(("time_s", "x_m", "y_m", "z_m", "ground_m"), track, strict=False)
-        return {"node": np.full(track.shape[1], node.name, object), **dict(columns)}
+        columns = self._world.track_columns(track)
+        return {"node": np.full(len(columns["time_s"]), node.name, object), **columns}
 
     def _outages(self) -> Table:
         rows = [

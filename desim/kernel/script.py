@@ -5,18 +5,14 @@ import math
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import simpy
 
 from desim.core.errors import InputError, require
-from desim.kernel.agent import name_of
-from desim.kernel.clock import Life, Owner, Process
-from desim.kernel.conditions import Condition
-from desim.kernel.meter import Activity
-
-if TYPE_CHECKING:
-    from desim.kernel.world import World
+from desim.core.names import name_of
+from desim.kernel.clock import Clock, Life, Owner, Process
+from desim.kernel.meter import Activity, Condition, wait
 
 
 class Event(NamedTuple):
@@ -65,12 +61,11 @@ class Cue:
 
 
 class Script:
-    """Lines wait until the world starts. Those that are added later start at once."""
+    """The lines of a timed script. They start with the world, or at once if added later."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self) -> None:
         self.timed: list[tuple[float, Cue]] = []  # the lines that happen once
         self.events: list[Event] = []
-        self._world = world
         self.has_begun = False
         self.last_due_s = 0.0  # the latest time for which anything is known to be planned
         self._waiting: list[tuple[Callable[[Script], Life], Cue]] = []
@@ -81,7 +76,7 @@ class Script:
     def at(self, time_s: float, cue: Cue) -> None:
         """Play a cue once."""
         require("the time of an event", time_s, 0, 1e15)
-        if time_s < self._world.now:
+        if self.has_begun and time_s < self._clock.now:
             raise InputError(f"at({time_s:g}, ...) lies in the past; it takes the run's own time")
 
         self.timed.append((time_s, cue))
@@ -108,9 +103,11 @@ class Script:
         for line, cue in other._waiting:
             self._add(line, cue)
 
-    def begin(self) -> None:
+    def begin(self, clock: Clock, traced_s: float) -> None:
         """Start the lines that have been waiting for the world."""
         self.has_begun = True
+        self._clock = clock
+        self._traced_s = traced_s
         for line, cue in self._waiting:
             self._add(line, cue)
 
@@ -127,7 +124,7 @@ class Script:
                 self._end = None
 
         self._running += 1
-        Process(self._world.env, counted, Owner(who, script_label=label))
+        Process(self._clock, counted, Owner(who, script_label=label))
 
     @property
     def cues(self) -> list[Cue]:
@@ -136,26 +133,26 @@ class Script:
 
     @property
     def is_running(self) -> bool:
-        """Whether it may yet do something."""
+        """Whether any of its lines has yet to finish."""
         return self._running > 0
 
     def end(self) -> simpy.Event:
-        """Happens once it can do no more."""
+        """The event of its last line finishing."""
         if not self._running:
-            return self._world.env.timeout(0)
-        self._end = self._end or self._world.env.event()
+            return self._clock.timeout(0)
+        self._end = self._end or self._clock.event()
         return self._end
 
     def log(self, node: str, action: str, details: str = "", value: float = math.nan) -> None:
-        """Note something that happens now, under the label of the line that brought it about."""
+        """Add a row to `events.csv`, with the label of the script's line that caused it."""
         text = f"{node} {action} {details}".strip()
-        label = getattr(self._world.env.owner, "script_label", None)
+        label = getattr(self._clock.owner, "script_label", None)
         self._write(f"{label}: {text}" if label else text, node, action, value)
 
     def _write(self, text: str, node: str, action: str, value: float = math.nan) -> None:
         self._logged += 1
-        if self._world.now <= self._world.traced_s:
-            self.events.append(Event(float(self._world.now), text, node, action, value))
+        if self._clock.now <= self._traced_s:
+            self.events.append(Event(float(self._clock.now), text, node, action, value))
 
     def _add(self, line: Callable[[Script], Life], cue: Cue) -> None:
         if self.has_begun:
@@ -168,10 +165,10 @@ class Script:
         self._play(cue)
 
     def _repeat(self, period_s: float | Callable[[], float], cue: Cue) -> Life:
-        start_s = self._world.now
+        start_s = self._clock.now
         for count in itertools.count(1):
             if callable(period_s):
-                yield self._world.wait(period_s())
+                yield wait(self._clock, period_s())
             else:
                 yield self._timeout_until(start_s + count * period_s)
             self._play(cue)
@@ -183,7 +180,7 @@ class Script:
             yield from condition.until(False)
 
     def _timeout_until(self, time_s: float) -> simpy.Event:
-        return self._world.env.timeout(max(0.0, time_s - self._world.now))
+        return self._clock.timeout(max(0.0, time_s - self._clock.now))
 
     def _play(self, cue: Cue) -> None:
         logged = self._logged

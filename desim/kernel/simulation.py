@@ -1,7 +1,7 @@
 """Simulates a batch of runs, with as much shared between them as is certain to be the same.
 
 Each run has its own world, unless the scenario and all its nodes declare that one will do. Worlds
-of equal shape share a clock, so that their users' agents decide in one call. Policies share the
+of equal shape share a clock, so that their agents can decide in one call. Policies share the
 worlds if they are batched, until something in a world turns out to depend on the policy.
 """
 
@@ -9,34 +9,31 @@ import copy
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from numbers import Real
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from desim.core.errors import InputError
-from desim.core.garbage import collecting_only_new
-from desim.core.records import Batch, Record
+from desim.core.records import Batch, Record, Table
 from desim.core.streams import global_state, globals_restored, seed_globals
 from desim.core.units import Array
 from desim.kernel.clock import Clock, Diverged
 from desim.kernel.record import RunTables
 from desim.kernel.trace import Trace
 from desim.kernel.world import World
-from desim.models.policies.classic import BestFixed
-from desim.network.links import Links
-from desim.network.selection import Selection, survey
-from desim.network.tally import Tally
 
 Records = dict[str, Record]  # by policy
 
 
 def simulate(build: Callable[[int], World], batch: Batch, shared: bool = False) -> Records:
     """Each policy's record of a batch. `build` makes a new world for a run."""
-    with globals_restored(), collecting_only_new():
+    with globals_restored():
         return _Simulation(build, batch, shared).records()
 
 
@@ -68,15 +65,14 @@ class _Simulation:
             for name in self._batch.policies:
                 world = self._new_world(run)
                 world.memo = memo
-                yield self._play([world], range(run, run + 1), [name], None)
+                yield self._play([world], range(run, run + 1), [name])
 
     def _together(self, policies: Sequence[str]) -> Records:
         if self._is_shared:
             runs = self._batch.runs
-            ranking = self._ranking(runs, policies)
             world = self._new_world(runs.start)
             if not self._has_drawn(runs.start):
-                records = self._play([world], runs, policies, ranking)
+                records = self._play([world], runs, policies)
                 if not self._has_drawn(runs.start, "run"):
                     return records
             self._is_shared = False  # it drew from a global generator, so runs differ after all
@@ -90,10 +86,12 @@ class _Simulation:
 
     def _by_shape(self, policies: Sequence[str]) -> Iterator[Records]:
         first = self._batch.runs.start
-        for _, group in itertools.groupby(map(self._new_world, self._batch.runs), _shape):
+        for _, group in itertools.groupby(
+            map(self._new_world, self._batch.runs), attrgetter("shape")
+        ):
             worlds = list(group)
             runs = range(first, first + len(worlds))
-            yield self._play(worlds, runs, policies, self._ranking(runs, policies))
+            yield self._play(worlds, runs, policies)
             first = runs.stop
 
     def _new_world(self, run: int, is_sample: bool = False) -> World:
@@ -120,21 +118,11 @@ class _Simulation:
             if any(id(part) in copies for part in cue.objects if hasattr(part, "pure")):
                 raise InputError(f"the script's '{cue}' acts on a model; make that inside build()")
 
-    def _ranking(self, runs: range, policies: Sequence[str]) -> Array | None:
-        """For `best_fixed`: the arms' expected rates, from a first pass without traffic."""
-        offered = self._sample.policies
-        names = [name for name in policies if isinstance(offered.get(name), BestFixed)]
-        if not (names and self._sample.link_slots):
-            return None
-        runs = runs[:1] if self._is_shared else runs
-        worlds = list(map(self._new_world, runs))
-        clock = self._start(worlds, runs, names[:1], traced=False)
-        assert worlds[0].link_slots
-        selection = Selection(Links(worlds, runs, worlds[0].link_slots), [], None)
-        totals = survey(selection)
-        clock.run(worlds[0].end)
-        selection.close_block()
-        return totals
+    def _rehearse(self, runs: range, policy: str) -> list[World]:
+        """New worlds for these runs, started and untraced."""
+        worlds = list(map(self._new_world, runs[:1] if self._is_shared else runs))
+        self._start(worlds, runs, [policy], traced=False)
+        return worlds
 
     def _start(
         self, worlds: Sequence[World], runs: range, policies: Sequence[str], traced: bool = True
@@ -149,53 +137,44 @@ class _Simulation:
         return clock
 
     def _kept(self, world: World, runs: range) -> Sequence[int]:
-        """The runs whose history is needed, for a trace or for users' metrics."""
+        """The runs whose history is needed, for a trace or for a metric of the user's."""
         return runs if world.metrics else sorted(self._batch.traced.intersection(runs))
 
-    def _play(
-        self, worlds: Sequence[World], runs: range, policies: Sequence[str], ranking: Array | None
-    ) -> Records:
+    def _play(self, worlds: Sequence[World], runs: range, policies: Sequence[str]) -> Records:
         first = worlds[0]
+        first.look_ahead(policies, partial(self._rehearse, runs))
         clock = self._start(worlds, runs, policies)
         kept = self._kept(first, runs)
-        tallies: list[Tally | None] = [None] * len(policies)
-        if slots := first.link_slots:
-            names = [slots.policy] if slots.policy else policies
-            selection = Selection(Links(worlds, runs, slots), names, ranking)
-            tallies = [Tally(selection, n, kept, first.trace_end_s) for n in range(len(names))]
-            first.connect(selection)
-        clock.run(first.end)
-        for world in worlds:
-            world.finish()
-        if slots:
-            selection.close_block()
+        with first.lead(worlds, runs, kept):
+            clock.run(first.end)
+            for world in worlds:
+                world.finish()
+            each_run = dict(zip(runs, itertools.cycle(worlds)))
+            common: defaultdict[World, dict[str, Table]] = defaultdict(dict)
+            return {name: self._record(name, each_run, kept, common) for name in policies}
 
-        each_run = list(worlds) * (len(runs) // len(worlds))
-        common: defaultdict[World, dict[str, Any]] = defaultdict(dict)
-        records = {}
-        for name, tally in zip(policies, tallies, strict=True):
-            record = records[name] = type(first).measure(each_run, tally)
-            measured: defaultdict[str, Array] = defaultdict(lambda: np.full(len(runs), math.nan))
-            for run in kept:
-                world = each_run[runs.index(run)]
-                tables = RunTables(world, run, tally, common[world])
-                for metric in world.metrics:
-                    measured[metric][runs.index(run)] = _value(metric, world, name, run, tables)
-                if run in self._batch.traced:
-                    record.traces[run] = dict(tables)
-            for metric in measured.keys() & record.metrics.keys():
-                raise InputError(f"there is already a built-in metric named {metric!r}")
-            record.metrics.update(measured)
-        if slots:
-            _release(selection.links, *selection.links.arms, selection, *tallies)
-        return records
-
-
-def _shape(world: World) -> Hashable:
-    """What worlds must have in common to share a clock."""
-    arms = [(node.name, node.band) for node in world.arms]
-    users = [node.name for node in world.users]
-    return world.duration_s, world.link_slots, world.bandwidth_mhz, tuple(arms), tuple(users)
+    def _record(
+        self,
+        policy: str,
+        worlds: dict[int, World],
+        kept: Sequence[int],
+        common: dict[World, dict[str, Table]],
+    ) -> Record:
+        """One policy's metrics and traces, from the finished world of each run."""
+        first_run = min(worlds)
+        record = worlds[first_run].measure(list(worlds.values()), policy)
+        measured: defaultdict[str, Array] = defaultdict(lambda: np.full(len(worlds), math.nan))
+        for run in kept:
+            world = worlds[run]
+            tables = RunTables(world, run, policy, common[world])
+            for metric in world.metrics:
+                measured[metric][run - first_run] = _value(metric, world, policy, run, tables)
+            if run in self._batch.traced:
+                record.traces[run] = dict(tables)
+        for metric in measured.keys() & record.metrics.keys():
+            raise InputError(f"there is already a built-in metric named {metric!r}")
+        record.metrics.update(measured)
+        return record
 
 
 def _value(metric: str, world: World, policy: str, run: int, tables: RunTables) -> float:
@@ -214,9 +193,3 @@ def _added(parts: Iterator[Records]) -> Records:
         for name, record in part.items():
             records[name].extend(record)
     return dict(records)
-
-
-def _release(*owners: object) -> None:
-    """Free finished objects' arrays now. Processes form cycles, which Python collects only late."""
-    for owner in owners:
-        vars(owner).clear()

@@ -2,10 +2,10 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import simpy
@@ -13,40 +13,19 @@ import simpy
 from desim.core.errors import InputError, require, unknown
 from desim.core.records import Record, Table
 from desim.core.streams import stream
-from desim.experiments import mistakes
+from desim.core.units import Array
 from desim.kernel.agent import Agent
 from desim.kernel.clock import Clock
-from desim.kernel.conditions import Condition
-from desim.kernel.meter import Activity
+from desim.kernel.medium import Medium
+from desim.kernel.meter import Activity, Condition, wait
 from desim.kernel.node import Node
 from desim.kernel.script import Cue, Script
+from desim.kernel.trace import Trace
 from desim.models.policies.base import Policy
 
-if TYPE_CHECKING:
-    from desim.flight.ground import Ground
-    from desim.kernel.trace import Trace
-    from desim.network.selection import Selection
-    from desim.network.tally import Tally
-
-AnyNode = TypeVar("AnyNode", bound=Node)
+type Rehearse = Callable[[str], Sequence[Any]]  # starts new worlds under a policy
 
 NO_POLICY = "default"  # names the results of a world that compares no policies
-TRACED_DECISIONS = 100_000  # a longer run's trace ends there, which keeps its memory flat
-MOST_LINKS = 100_000  # nodes × users × runs on one clock
-_MOST_MEASURED_DECISIONS = 1_000_000  # in a batch whose every run is kept for users' metrics
-
-
-@dataclass(frozen=True)
-class Slots:
-    """How a world's users pick their links: once in each of `count` slots."""
-
-    count: int
-    slot_s: float
-    reward_cap: float | None  # the rate at which a reward is certain; None: the best seen so far
-    handover_s: float
-    coverage_db: float
-    policy: str | None = None  # None: the policy under comparison
-    activity: str = "transmit"
 
 
 class World:
@@ -56,11 +35,13 @@ class World:
     """
 
     step = "step"  # what the curves are taken at
-    link_slots: Slots | None = None  # if it has users
-    ground: Ground | None = None  # if it is not level
+    step_s = 0.0  # if its decisions come at even steps
     ends_itself = False  # when its nodes are done, rather than after `duration_s`
 
+    fixed_in_run: ClassVar[frozenset[str]] = frozenset({"duration_s", "bandwidth_mhz"})
+
     # These are there once it has started.
+    medium: Medium
     env: Clock
     seed: int
     run: int | None  # None if this one world stands for all runs
@@ -77,7 +58,7 @@ class World:
         self.duration_s = duration_s
         self.bandwidth_mhz = bandwidth_mhz
         self.nodes: dict[str, Node] = {}
-        self.script = Script(self)
+        self.script = Script()
         self.policies: dict[str, Policy] = {}
         self.compared: list[str] = []  # the policies that run when none are named
         self.metrics: dict[str, Callable[[Trace], float]] = {}
@@ -90,8 +71,6 @@ class World:
         self.tables: dict[str, Table] = {}  # saved with the results, the same for every run
         self.agents: dict[Node, list[Agent]] = {}
         self._unplayed: Policy | None = None
-        self.senders: dict[Node, list[Node]] = {}  # who is sending to each node
-        self.send_streams: dict[Node, np.random.Generator] = {}
         for node in nodes:
             self.add(node)
 
@@ -99,13 +78,13 @@ class World:
         return self  # a copy of a policy or a model still refers to the run's own world
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if "env" in self.__dict__ and name in ("duration_s", "bandwidth_mhz"):
+        if name in self.fixed_in_run and "env" in self.__dict__:
             raise InputError(f"{name} cannot be assigned during a run")
         object.__setattr__(self, name, value)
 
     # Building.
 
-    def add(self, node: AnyNode) -> AnyNode:
+    def add[AnyNode: Node](self, node: AnyNode) -> AnyNode:
         """Put a node in, and return it."""
         self.refuse_during_run("add nodes in build(); a latecomer starts with online = False")
         if not isinstance(node, Node):
@@ -192,8 +171,7 @@ class World:
 
     def wait(self, seconds: float) -> Activity:
         """For a generator of the script: `yield from world.wait(60)`."""
-        require("seconds", seconds, 0)
-        return Activity(self.env, seconds)
+        return wait(self.env, seconds)
 
     @property
     def now(self) -> float:
@@ -243,78 +221,48 @@ class World:
         return stream(self.seed, self.run, *owner)
 
     def listen(self, node: Node) -> None:
-        """Tell a node of its traffic from now on."""
-        if not self.link_slots:
-            return
-        if self.run is None:
-            raise InputError("transmit_w cannot be assigned in a scenario with shared=True")
-        _ = self.env.policy  # traffic differs between policies
-        self.env.listeners.setdefault(node, self.now)
+        """Called when a node begins to pay for its traffic, or to read it."""
 
     def check_new_channel(self, node: Node) -> None:
-        """Refuse a channel, given during the run, that users could not connect to."""
-        if self.link_slots and node not in (*self.arms, *self.users):
-            raise InputError(f"give {node.name!r} a channel in build(), and keep it offline")
+        """Called when a node is given a channel during the run. It may refuse that."""
 
     # What an experiment calls.
 
     @property
-    def users(self) -> Sequence[Node]:
-        """The nodes that pick a link in each slot."""
-        return ()
-
-    @property
-    def arms(self) -> Sequence[Node]:
-        """The nodes that users pick among: those that have a channel when the run starts."""
-        if "env" in vars(self):
-            return self._arms
-        users = set(self.users)
-        return [node for node in self.nodes.values() if node.channel and node not in users]
-
-    @property
-    def link_policies(self) -> Mapping[str, Policy]:
-        """The policies that users' agents can play."""
-        return self.policies
-
-    @property
     def decisions(self) -> float:
         """About how many decisions one policy makes in one run."""
-        return self.link_slots.count * len(self.users) if self.link_slots else 0
+        return 0
 
     @property
     def traced_decisions(self) -> float:
         """About how many of them a trace holds."""
-        return self.decisions if self.metrics else min(self.decisions, TRACED_DECISIONS)
+        return self.decisions
 
     @property
     def trace_end_s(self) -> float:
-        """Where a trace ends. Users' metrics need whole runs."""
-        if self.link_slots is None or self.metrics or self.ends_itself:
-            return math.inf
-        return math.ceil(TRACED_DECISIONS / len(self.users)) * self.link_slots.slot_s
+        """Where a trace ends."""
+        return math.inf
 
     @property
     def runs_per_batch(self) -> int:
         """How many runs make one task. It must not depend on the number of workers."""
-        if not self.link_slots:
-            return 25
-        runs = min(1000, MOST_LINKS // len(self.arms)) // len(self.users)
-        if self.metrics:
-            runs = min(runs, int(_MOST_MEASURED_DECISIONS / self.decisions))
-        return max(1, runs)
+        return 25
+
+    @property
+    def shape(self) -> Hashable:
+        """What worlds must have in common to share a clock."""
+        return self.duration_s
 
     def check(self) -> None:
         """Refuse a world that cannot run, and note what is likely a mistake."""
         self.prepare()
-        if not self.policies and not self.link_slots and not self.ends_itself:
+        if not (self.policies or self.decisions):
             self.compared = [NO_POLICY]
         self.notes += [
             f"'{cue}' at {time_s:g} s comes after the run has ended"
             for time_s, cue in self.script.timed
             if time_s >= self.duration_s
         ]
-        actions = [cue.action for cue in self.script.cues]
-        self.notes += mistakes.missing_waits(self.nodes.values(), actions)
 
     def prepare(self) -> None:
         """Settle what `build` has left open, and refuse parts that cannot run."""
@@ -326,25 +274,30 @@ class World:
             raise InputError("a world needs at least one node")
         for node in self.nodes.values():
             node.check_parts()
-        if self.link_slots:
-            if not self.arms:
-                raise InputError("users need a node with a channel, such as channel=PathLoss()")
-            require("users × nodes", len(self.users) * len(self.arms), 1, MOST_LINKS)
+
+    def look_ahead(self, policies: Sequence[str], rehearse: Rehearse) -> None:
+        """Before the start, learn what an oracle needs from a trial run of like worlds."""
 
     def start(self, clock: Clock, seed: int, run: int | None, traced_s: float) -> None:
         """Start the nodes and the script on a clock."""
         self.refuse_during_run("make the world inside build(): each run needs a new one")
-        self._arms = self.arms
         self.seed = seed
         self.run = run
         self.traced_s = traced_s
         self.env = clock
+        self.medium = Medium(clock, self.nodes.values(), self.bandwidth_mhz, self.stream)
         for node in self.nodes.values():
             node.join(self)
-        self.script.begin()
+        self.script.begin(clock, traced_s)
 
-    def connect(self, selection: Selection) -> None:
-        """Called once its users' slots are about to begin."""
+    def lead(
+        self, worlds: Sequence[Self], runs: range, kept: Sequence[int]
+    ) -> AbstractContextManager[None]:
+        """As the first of the worlds on a clock, hold what they share while they run.
+
+        The history of the `kept` runs is needed afterwards.
+        """
+        return nullcontext()
 
     @property
     def end(self) -> float | simpy.Event:
@@ -352,25 +305,33 @@ class World:
         return self.duration_s
 
     def finish(self) -> None:
-        """Close the books at the end of the run."""
+        """End all activities, so that the ledgers hold them."""
         for node in self.nodes.values():
             node.meter.stop_all()
 
-    @classmethod
-    def measure(cls, worlds: Sequence[Self], tally: Tally | None) -> Record:
-        """The built-in metrics of some runs that have finished."""
-        if tally:
-            return tally.record()
+    def measure(self, worlds: Sequence[Self], policy: str) -> Record:
+        """A policy's built-in metrics in the finished worlds that this one led."""
         used_j = [sum(node.used_j for node in world.nodes.values()) for world in worlds]
         return Record([{"energy_j": np.array(used_j, float)}])
 
-    def choices(self, run: int, tally: Tally | None) -> list[Table]:
+    def choices(self, run: int, policy: str) -> list[Table]:
         """The parts of a traced run's `choices.csv`."""
-        own = [agent.choices() for agents in self.agents.values() for agent in agents]
-        return [tally.choices(run), *own] if tally else own
+        return [agent.choices() for agents in self.agents.values() for agent in agents]
 
-    def more_tables(self, run: int, tally: Tally | None) -> dict[str, Callable[[], Table]]:
+    def more_schedule(self, run: int, policy: str) -> list[Table]:
+        """Rows of a traced run's `schedule.csv` that are in no node's ledger."""
+        return []
+
+    def more_tables(self, run: int, policy: str) -> dict[str, Callable[[], Table]]:
         """How to make the tables that this kind of world adds to a traced run."""
+        return {}
+
+    def track_columns(self, track: Array) -> Table:
+        """A node's rows of `tracks.csv`, from its times and positions."""
+        return dict(zip(("time_s", "x_m", "y_m", "z_m"), track, strict=True))
+
+    def summarise(self, sums: Table, runs: int) -> dict[str, Table]:
+        """The tables that follow from a record's `sums` over all runs."""
         return {}
 
     def absorb(self, other: World) -> None:
@@ -383,7 +344,7 @@ class World:
 
     def refuse_during_run(self, advice: str) -> None:
         """Raise `advice` as an error once the world has started."""
-        if "script" in vars(self) and self.script.has_begun:
+        if self.script.has_begun:
             raise InputError(advice)
 
 

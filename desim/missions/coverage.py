@@ -5,12 +5,31 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from desim.core.records import REASON, Table
+from desim.core.records import Table
 from desim.core.units import Array
 from desim.planning.trips import take_off
 
 if TYPE_CHECKING:
     from desim.missions.mission import Mission
+
+
+REASON = "reason: "  # begins the name of a column that counts the runs in which a place was missed
+
+
+def service_table(sums: Table, runs: int) -> Table:
+    """Each cluster's means over the runs, and the commonest reason why it was missed."""
+    reasons = sorted(name for name in sums if name.startswith(REASON))
+    means = {name: values / runs for name, values in sums.items() if name not in reasons}
+    counts = [np.zeros(len(sums["visits"])), *(sums[name] for name in reasons)]
+    words = np.array(["", *(name.removeprefix(REASON) for name in reasons)], object)
+    means["reason"] = words[np.argmax(counts, axis=0)]
+    means["visited_share"] = means.pop("runs_visited")
+    if "waited_s" in means:
+        cleared = sums["raised"] - sums["expired"] - sums["still_waiting"]
+        means["mean_wait_s"] = means.pop("waited_s") * runs / np.where(cleared, cleared, np.nan)
+        raised = np.where(sums["raised"], sums["raised"], np.nan)
+        means["mean_wait_all_s"] = means.pop("waited_all_s") * runs / raised
+    return means
 
 
 def coverage(mission: Mission) -> tuple[dict[str, float], Table]:

@@ -61,7 +61,7 @@ def debrief(mission: Mission) -> Record:
         batches=[{name: np.array([value]) for name, value in metrics.items()}],
         steps=np.arange(len(visits) + 1),
         curves={name: np.stack([values, values**2]) for name, values in running.items()},
-        places=places | gaps | account,
+        sums=places | gaps | account,
         notes=_notes(mission),
     )
 

@@ -20,6 +20,7 @@ from desim.flight.travel_costs import TravelCosts, flights
 from desim.kernel.clock import Clock, Life, Owner, Process
 from desim.kernel.world import World
 from desim.missions import metrics as debrief
+from desim.missions.coverage import service_table
 from desim.missions.demand import Demand, WaitingDemand
 from desim.missions.dispatcher import MOST_VISITS, Dispatcher, Visit, join_up
 from desim.missions.fleet import Fleet
@@ -30,7 +31,6 @@ from desim.missions.uav import MissionUAV
 from desim.models.energy import Battery
 from desim.models.radio.access import Access
 from desim.network.nodes import User
-from desim.network.tally import Tally
 from desim.planning.problem import PlanningProblem, shared
 
 if TYPE_CHECKING:
@@ -92,7 +92,6 @@ class Mission(World):
         self.checks: list[Callable[[], None]] = []  # the scenario's own, made once it is built
         if airspace:
             airspace.check_base(self.base)
-            self.ground = airspace.ground
         self.flights = flights(self.graph, drone, self.base, 0.0, airspace)
         self.longest_visit, self.usual_visit = visit_costs(self.flights, self.radio, self.hover_s)
         names = ["uav"] if uavs == 1 else [f"uav{number + 1}" for number in range(uavs)]
@@ -210,10 +209,6 @@ class Mission(World):
         by_energy = batteries * self.battery.capacity_j / self.usual_visit.joules
         return float(min(by_energy, len(self.uavs) * self.deadline_s / self.hover_s))
 
-    @property
-    def traced_decisions(self) -> float:
-        return self.decisions + super().decisions
-
     def check(self) -> None:
         super().check()
         if not self.policies:
@@ -258,25 +253,32 @@ class Mission(World):
         for uav in self.uavs:
             uav.dispatcher.review()
 
-    @classmethod
-    def measure(cls, worlds: Sequence[Self], tally: Tally | None) -> Record:
-        (mission,) = worlds
-        record = debrief.debrief(mission)
-        mission.demand.stop()
+    def measure(self, worlds: Sequence[Self], policy: str) -> Record:
+        record = debrief.debrief(self)
+        self.demand.stop()
         return record
 
-    def choices(self, run: int, tally: Tally | None) -> list[Table]:
+    def choices(self, run: int, policy: str) -> list[Table]:
         agents = [agent for agents in self.agents.values() for agent in agents]
         others = [agent.choices() for agent in agents if not isinstance(agent, Dispatcher)]
         return [debrief.choice_table(self), *others]
 
-    def more_tables(self, run: int, tally: Tally | None) -> dict[str, Callable[[], Table]]:
+    def more_tables(self, run: int, policy: str) -> dict[str, Callable[[], Table]]:
         tables: dict[str, Callable[[], Table]] = {}
         if self.stations or self.drone.lands:
             tables["sorties"] = partial(sortie_table, self.uavs)
         if self.drone.lands:
             tables["waypoints"] = partial(waypoint_table, self.uavs)
         return tables
+
+    def track_columns(self, track: Array) -> Table:
+        if not (self.airspace and self.airspace.ground):
+            return super().track_columns(track)
+        track = self.airspace.ground.beneath(track)
+        return super().track_columns(track[:4]) | {"ground_m": track[4]}
+
+    def summarise(self, sums: Table, runs: int) -> dict[str, Table]:
+        return {"service": {"place": self.graph.table["place"]} | service_table(sums, runs)}
 
     # What its UAVs call.
 

@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -10,17 +11,16 @@ from typing import Any, Self
 import networkx as nx
 import numpy as np
 
-from desim.core.errors import InputError, require, unknown
+from desim.core.errors import InputError, require
 from desim.core.records import Record, Table
 from desim.kernel.node import Node
 from desim.missions.dispatcher import Visit
 from desim.missions.mission import Mission
 from desim.missions.uav import MissionUAV
 from desim.models.policies.base import Policy
-from desim.models.policies.classic import BestFixed
 from desim.network.network import Network
 from desim.network.selection import Selection
-from desim.network.tally import Tally
+from desim.network.slots import SlottedWorld
 
 
 @dataclass(slots=True)
@@ -31,7 +31,7 @@ class _Parcel:
     sent_mbit: float = 0.0
 
 
-class RelayedMission(Mission):
+class RelayedMission(Mission, SlottedWorld):
     """A request counts as served once its message has got through the backhaul.
 
     The UAVs are the users of the `backhaul` network, whose nodes and script become the mission's.
@@ -59,9 +59,6 @@ class RelayedMission(Mission):
         return self.backhaul.policies
 
     def prepare(self) -> None:
-        usable = [name for name, p in self.link_policies.items() if not isinstance(p, BestFixed)]
-        if self.backhaul_policy not in usable:
-            raise unknown("backhaul policy", self.backhaul_policy, usable)
         if not (self.arms and self.backhaul.bandwidth_mhz):
             raise InputError("a backhaul needs a bandwidth, and at least one node with a channel")
         if self.backhaul.metrics:
@@ -71,11 +68,18 @@ class RelayedMission(Mission):
         self.link_slots = replace(plan, policy=self.backhaul_policy, activity="backhaul")
         super().prepare()
 
-    def connect(self, selection: Selection) -> None:
+    @property
+    def traced_decisions(self) -> float:
+        return self.decisions + self.link_slots.count * len(self.uavs)
+
+    @contextmanager
+    def lead(self, worlds: Sequence[Self], runs: range, kept: Sequence[int]) -> Iterator[None]:
         self._parcels = {uav: deque[_Parcel]() for uav in self.uavs}
         self._carried_mbit: list[list[float]] = []  # by slot and UAV, if the run is traced
         self._delay_s = 0.0
-        selection.after_slot.append(partial(self._forward, selection))
+        with super().lead(worlds, runs, kept):
+            self.selection.after_slot.append(partial(self._forward, self.selection))
+            yield
 
     def arrive(self, uav: MissionUAV, cluster: int) -> Visit:
         visit = super().arrive(uav, cluster)
@@ -83,28 +87,26 @@ class RelayedMission(Mission):
         self._parcels[uav].append(_Parcel(visit))
         return visit
 
-    @classmethod
-    def measure(cls, worlds: Sequence[Self], tally: Tally | None) -> Record:
-        record = super().measure(worlds, tally)
-        (mission,) = worlds
-        assert tally
-        links = tally.by_lane()
-        served = sum(visit.served for visit in mission.visits)
+    def measure(self, worlds: Sequence[Self], policy: str) -> Record:
+        record = super().measure(worlds, policy)
+        links = self.tallies[policy].by_column()
+        served = sum(visit.served for visit in self.visits)
         metrics = {
-            "undelivered": sum(visit.service.requests for visit in mission.visits) - served,
-            "mean_delay_s": mission._delay_s / served if served else math.nan,
-            "backhaul_mbps": links["throughput_bps_hz"].mean() * mission._share_mhz,
+            "undelivered": sum(visit.service.requests for visit in self.visits) - served,
+            "mean_delay_s": self._delay_s / served if served else math.nan,
+            "backhaul_mbps": links["throughput_bps_hz"].mean() * self._share_mhz,
             "backhaul_outage_share": links["outage_share"].mean(),
         }
         record.metrics.update({name: np.array([value]) for name, value in metrics.items()})
         return record
 
-    def more_tables(self, run: int, tally: Tally | None) -> dict[str, Callable[[], Table]]:
+    def more_tables(self, run: int, policy: str) -> dict[str, Callable[[], Table]]:
         def backhaul() -> Table:
-            assert tally
-            return tally.choices(run) | {"carried_mbit": np.transpose(self._carried_mbit).ravel()}
+            return self.tallies[policy].choices(run) | {
+                "carried_mbit": np.transpose(self._carried_mbit).ravel()
+            }
 
-        return super().more_tables(run, tally) | {"backhaul": backhaul}
+        return super().more_tables(run, policy) | {"backhaul": backhaul}
 
     @property
     def _share_mhz(self) -> float:

@@ -184,7 +184,7 @@ class Radios:
         self._fade_alike = self.is_common or (is_plain and len(self.fadings) == 1)
 
     def is_twin(self, other: Radios) -> bool:
-        """Whether these can answer for another node's too, for any number of slots at once."""
+        """Whether another node's channels equal these, so that one call can serve both."""
         return (
             self.is_pure
             and not self.has_own_fade

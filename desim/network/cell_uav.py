@@ -15,6 +15,7 @@ from desim.kernel.node import Node
 from desim.models.mobility.base import Fixed, as_position
 from desim.models.policies.base import Policy, View
 from desim.network.crowd_map import CrowdMap
+from desim.network.nodes import User
 
 HORIZON_S = 600.0  # a place that takes this long to reach is worth 1/e of what it covers
 
@@ -44,6 +45,7 @@ class CellUAV(Node):
     """
 
     role = "relay"
+    fixed_in_run = Node.fixed_in_run | {"policy", "crowd_map"}
 
     def __init__(
         self,
@@ -73,11 +75,6 @@ class CellUAV(Node):
         if "mobility" not in parts:
             self.mobility = Fixed(*self.pad)
         self.online = self.position != self.pad
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("policy", "crowd_map") and "world" in vars(self):
-            raise InputError(f"the {name} of node {self.name!r} cannot be assigned during a run")
-        super().__setattr__(name, value)
 
     def check_parts(self) -> None:
         """Refuse a UAV that cannot fly to each place, hover there for a period and return."""
@@ -148,11 +145,15 @@ class CellUAV(Node):
         uavs = [node for node in self.world.nodes.values() if isinstance(node, CellUAV)]
         return [uav for uav in uavs if uav.crowd_map is self.crowd_map]
 
+    @cached_property
+    def _users(self) -> list[User]:
+        return [node for node in self.world.nodes.values() if isinstance(node, User)]
+
     def _count_people(self) -> Array:
         """The users who are truly in each cell. The first UAV keeps the count for its fleet."""
         keeper = self._fleet[0]
         if self.now > keeper._census[0] + 1e-6:
-            people_m = [user.position for user in self.world.users if user.available]
+            people_m = [user.position for user in self._users if user.available]
             keeper._census = self.now, self.crowd_map.count(np.reshape(people_m, (-1, 3)))
         return keeper._census[1]
 

@@ -1,4 +1,4 @@
-"""The medium's cache: the links between all users and nodes, worked out some slots ahead."""
+"""The links between all users and nodes, worked out some slots ahead."""
 
 import math
 from collections.abc import Sequence
@@ -12,16 +12,31 @@ import numpy as np
 from desim.core.units import Array
 from desim.kernel import medium
 from desim.kernel.node import Node
-from desim.kernel.world import Slots, World
+from desim.kernel.world import World
 from desim.models.policies.base import ALL, Arms
 from desim.models.radio import interference
 from desim.models.radio.channels import Path
 from desim.network.arms import BLOCK_SLOTS, Arm, Block, PositionTable, by_world, gains
 
+type ByWorld = Sequence[Sequence[Node]]  # the same nodes in each world
+
 NO_NODE = -1  # the tables' last row, which stays zero
 _FEW_LINKS = 2_000  # so few that numpy takes hardly longer over them than over one
 _MOST_INTERFERING = 12_000  # links that are worked out at once: few enough for the CPU's cache
 _AVAILABILITY = {"online", "health"}
+
+
+@dataclass(frozen=True)
+class Slots:
+    """How a world's users pick their links: once in each of `count` slots."""
+
+    count: int
+    slot_s: float
+    reward_cap: float | None  # the rate at which a reward is certain; None: the best seen so far
+    handover_s: float
+    coverage_db: float
+    policy: str | None = None  # None: the policy under comparison
+    activity: str = "transmit"
 
 
 @dataclass
@@ -46,16 +61,19 @@ class _Signal(NamedTuple):
 class Links:
     """Tables of arm × slot × world × user for the present block. `sinr` has runs for worlds.
 
-    There is a world for each run, or one for all. A lane is one user in one run.
+    There is a world for each run, or one for all. A column is one user in one run.
     """
 
-    def __init__(self, worlds: Sequence[World], runs: range, slots: Slots) -> None:
+    def __init__(
+        self, worlds: Sequence[World], runs: range, slots: Slots, users: ByWorld, arms: ByWorld
+    ) -> None:
         self.worlds = worlds
         self.runs = runs
         self.slots = slots
-        self.users = list(zip(*(world.users for world in worlds), strict=True))
-        self.arms = [Arm(nodes) for nodes in zip(*(world.arms for world in worlds), strict=True)]
-        self.lanes = len(runs) * len(self.users)
+        self.users_by_world = users
+        self.users = list(zip(*users, strict=True))
+        self.arms = [Arm(nodes) for nodes in zip(*arms, strict=True)]
+        self.columns = len(runs) * len(self.users)
 
         shape = (len(self.arms) + 1, BLOCK_SLOTS, len(worlds), len(self.users))
         self.usable = np.zeros(shape, bool)
@@ -67,8 +85,8 @@ class Links:
 
         self.slot = -1
         self.row = -1  # of the present slot, in the block
-        self.offered: Arms = ALL  # the arms that some lane can use
-        self.available: Array | None = None  # of those, which in each lane; None if all
+        self.offered: Arms = ALL  # the arms that some column can use
+        self.available: Array | None = None  # of those, which in each column; None if all
         self.any_offered = True
 
         self._clock = worlds[0].env
@@ -96,12 +114,10 @@ class Links:
         if self._offer_may_change[row]:
             self._list_offered()
 
-    def by_lane(self, table: Array) -> Array:
-        """A table of arm × world × user, with a column for each lane or one for all."""
-        columns = table.reshape(len(table), table.shape[1] * table.shape[2])
-        if columns.shape[1] in (1, self.lanes):
-            return columns
-        return np.tile(columns, len(self.runs))
+    def by_column(self, table: Array) -> Array:
+        """A table of arm × world × user as one of arm × column. One column may stand for all."""
+        flat = table.reshape(len(table), table.shape[1] * table.shape[2])
+        return flat if flat.shape[1] in (1, self.columns) else np.tile(flat, len(self.runs))
 
     def _group_by_band(self) -> list[_Band]:
         bands: dict[object, _Band] = {}
@@ -125,7 +141,7 @@ class Links:
             band.valid_until = 0
 
     def _read_users(self) -> None:
-        users = [world.users for world in self.worlds]
+        users = self.users_by_world
         self._users_up = by_world([[user.available for user in row] for row in users])
         self._users_range_m = by_world([[user.range_m for user in row] for row in users])
         self._users_loss_db = by_world([[user.extra_loss_db for user in row] for row in users])
@@ -187,7 +203,7 @@ class Links:
         arms = [self.arms[arm] for arm in band.arms]
         if any(arm.track.live or not arm.radios.is_pure for arm in arms):
             return 1
-        links = len(arms) * self.lanes
+        links = len(arms) * self.columns
         ahead = max(2 * (self.slot - band.changed_slot), _FEW_LINKS / links)
         most = _MOST_INTERFERING / links if len(arms) > 1 else BLOCK_SLOTS
         return max(1, int(min(ahead, most)))
@@ -210,7 +226,7 @@ class Links:
             self._mask(signal.arms, rows)
 
     def _twins(self, arms: list[int]) -> list[slice]:
-        """These arms in unbroken stretches, each of which one question to a channel can serve."""
+        """Group consecutive arms that have equal channels, so that each group is evaluated once."""
         stretches = [slice(arms[0], arms[0] + 1)]
         for before, arm in pairwise(arms):
             if arm == before + 1 and self.arms[arm].radios.is_twin(self.arms[before].radios):
@@ -304,7 +320,7 @@ class Links:
         self.offered = ALL if len(offered) == len(self.arms) else offered
         self.any_offered = len(offered) > 0
         usable = usable[self.offered]
-        self.available = None if usable.all() else self.by_lane(usable)
+        self.available = None if usable.all() else self.by_column(usable)
 
     def _blaming(self, arm: int) -> AbstractContextManager[None]:
         own = vars(type(self.arms[arm].radios.channels[0]))

@@ -1,19 +1,17 @@
 """Node selection: in each slot, each user's agent picks one node to connect to."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from desim.core.errors import InputError, require, unknown
+from desim.core.errors import InputError, require
 from desim.kernel.node import Node
-from desim.kernel.world import Slots, World
-from desim.models.policies.classic import BestFixed
+from desim.network.links import Slots
 from desim.network.nodes import User
-from desim.network.selection import Selection
+from desim.network.slots import SlottedWorld
 
 _SLOT_SETTINGS = {"slots", "slot_s", "reward_cap", "handover_s", "coverage_db", "link_policy"}
 
 
-class Network(World):
+class Network(SlottedWorld):
     """Users, and the nodes with a channel that they choose among, for `slots` slots.
 
     A reward is certain at a rate of `reward_cap`; by default, at the best that the user has had.
@@ -23,6 +21,7 @@ class Network(World):
     """
 
     step = "slot"
+    fixed_in_run = SlottedWorld.fixed_in_run | _SLOT_SETTINGS
 
     def __init__(
         self,
@@ -46,11 +45,6 @@ class Network(World):
         super().__init__(nodes, bandwidth_mhz=bandwidth_mhz)
         self.key_metrics = ["throughput_bps_hz", "regret", "handovers", "fairness"]
         self.lower_is_better += ["regret", "handovers", "outage_share"]
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in _SLOT_SETTINGS:
-            self.refuse_during_run(f"{name} cannot be assigned during a run")
-        super().__setattr__(name, value)
 
     @property
     def users(self) -> Sequence[Node]:
@@ -76,16 +70,8 @@ class Network(World):
         )
 
     def prepare(self) -> None:
-        plan = self.plan_slots()
-        usable = [name for name, p in self.policies.items() if not isinstance(p, BestFixed)]
-        if self.link_policy not in (None, *usable):
-            raise unknown("link_policy", self.link_policy, usable)
-        self.duration_s = plan.count * plan.slot_s
-        self.link_slots = plan if self.users else None
-        if self.link_slots:
+        self.link_slots = self.plan_slots()
+        self.duration_s = self.link_slots.count * self.slot_s
+        if self.users:
             self.headline = self.headline or "throughput_bps_hz"
         super().prepare()
-
-    def connect(self, selection: Selection) -> None:
-        if self.link_policy:
-            _ = self.env.policy  # each policy under comparison then gets a world of its own

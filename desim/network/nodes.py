@@ -1,4 +1,4 @@
-"""A user."""
+"""Users, base stations and satellites."""
 
 import math
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """The slots of a run: in each, every user's agent picks a link, and then the user transmits."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ import numpy as np
 from desim.core.errors import InputError
 from desim.core.streams import stream
 from desim.core.units import Array
-from desim.kernel.clock import SAME_INSTANT, SLOT, Life, Owner, Process, Timer
+from desim.kernel.clock import LAST, SAME_INSTANT, Life, Owner, Process, Timer
+from desim.kernel.node import Node
 from desim.kernel.world import World
-from desim.models.policies.base import Oracle, Order, Outcome, View
+from desim.models.energy import Load
+from desim.models.policies.base import Oracle, Order, Outcome, Policy, View
 from desim.models.policies.classic import BestFixed
 from desim.models.policies.copies import Copies, can_play_for_all
 from desim.models.radio.fading import Uniform, rate
@@ -22,20 +24,23 @@ from desim.network.links import NO_NODE, Links
 class LinkAgents:
     """The agents of all users in all runs that play one policy. They decide in one call."""
 
-    def __init__(self, links: Links, name: str, ranking: Array | None) -> None:
+    def __init__(
+        self, links: Links, name: str, by_world: Sequence[Policy], ranking: Array | None
+    ) -> None:
         self.name = name
         self._links = links
         seed = links.worlds[0].seed
         users = len(links.users)
         worlds = [world for world in links.worlds for _ in range(users)]
-        worlds *= links.lanes // len(worlds)
-        policies = [world.link_policies[name] for world in worlds]
+        worlds *= links.columns // len(worlds)
+        policies = [policy for policy in by_world for _ in range(users)]
+        policies *= links.columns // len(policies)
         self._sees_positions = policies[0].sees_positions
-        self._is_yardstick = isinstance(policies[0], Oracle)
+        self._is_oracle = isinstance(policies[0], Oracle)
         self._ranking = ranking if isinstance(policies[0], BestFixed) else None
 
-        def stream_of(lane: int) -> np.random.Generator:
-            return stream(seed, "policy", name, links.runs[lane // users], lane % users)
+        def stream_of(column: int) -> np.random.Generator:
+            return stream(seed, "policy", name, links.runs[column // users], column % users)
 
         self._original = policies[0]
         self._clock = links.worlds[0].env
@@ -48,21 +53,21 @@ class LinkAgents:
                     list(map(World.player, worlds, policies, strict=True)), stream_of
                 )
             rng = stream(seed, "policy", name, links.runs.start)
-            self.policy.reset(len(links.arms), links.lanes, rng)
-            nodes = [user for world in links.worlds for user in world.users]
+            self.policy.reset(len(links.arms), links.columns, rng)
+            nodes = [user for users in links.users_by_world for user in users]
             options = [arm.name for arm in links.arms]
-            self.policy.meet(nodes * (links.lanes // len(nodes)), "link", options)
+            self.policy.meet(nodes * (links.columns // len(nodes)), "link", options)
 
     def choose(self) -> Any:
-        """Each lane's arm in the present slot. With one lane, it is a plain number."""
+        """Each column's arm in the present slot. With one column, it is a plain number."""
         links = self._links
         if not links.any_offered:
             return NO_NODE
         view = View(links.offered, links.now_s, None, None, links.available)
         if self._sees_positions:
-            view.distance_m = links.by_lane(links.distance_m[:-1, links.row][links.offered])
-        if self._is_yardstick:
-            view.expected_rate = links.by_lane(self._expected_shares())
+            view.distance_m = links.by_column(links.distance_m[:-1, links.row][links.offered])
+        if self._is_oracle:
+            view.expected_rate = links.by_column(self._expected_shares())
         try:
             arms = self.policy.choose(view)
             if isinstance(arms, Order):
@@ -72,14 +77,14 @@ class LinkAgents:
         return arms
 
     def learn(self, outcome: Outcome) -> None:
-        """Tell the lanes that had a link what came of it."""
+        """Tell the columns that had a link what came of it."""
         try:
             self.policy.update(outcome)
         except Exception as error:
             raise self._clock.blame(error, self._who, self._original.learn) from error
 
     def _expected_shares(self) -> Array:
-        """What yardsticks see. In a crowd, users are seated in turn where their share is best."""
+        """What oracles see. In a crowd, users are seated in turn where their share is best."""
         links = self._links
         whole = links.expected[:-1, links.row] if self._ranking is None else self._ranking
         expected: Array = whole[links.offered]
@@ -96,12 +101,14 @@ class LinkAgents:
 
 
 class Selection:
-    """The process that keeps the slots. Its tables run over slot of the block × policy × lane."""
+    """The process that keeps the slots. Its tables run over slot of the block × policy × column."""
 
-    def __init__(self, links: Links, policies: Sequence[str], ranking: Array | None) -> None:
+    def __init__(
+        self, links: Links, policies: Mapping[str, Sequence[Policy]], ranking: Array | None
+    ) -> None:
         self.links = links
-        self.agents = [LinkAgents(links, name, ranking) for name in policies]
-        shape = (BLOCK_SLOTS, len(policies), links.lanes)
+        self.agents = [LinkAgents(links, name, policies[name], ranking) for name in policies]
+        shape = (BLOCK_SLOTS, len(policies), links.columns)
         self.arms = np.zeros(shape, np.intp)
         self.rates = np.zeros(shape, np.float32)
         self.rewards = np.zeros(shape, bool)
@@ -109,15 +116,16 @@ class Selection:
         self.after_slot: list[Callable[[], None]] = []
 
         self._clock = links.worlds[0].env
-        self._lanes = np.arange(links.lanes)
+        self._connections: dict[Node, Load] = {}
+        self._columns = np.arange(links.columns)
         self._best_rates = np.zeros(shape[1:], np.float32)
         self._handover_share = links.slots.handover_s / links.slots.slot_s
         self._sinr_stride = np.array(links.sinr[0].size)
-        self.sinr_cells = np.arange(BLOCK_SLOTS)[:, None] * links.lanes + self._lanes
-        columns = links.usable[0, 0].size
-        self.link_cells = np.arange(BLOCK_SLOTS)[:, None] * columns + self._lanes % columns
+        self.sinr_cells = np.arange(BLOCK_SLOTS)[:, None] * links.columns + self._columns
+        width = links.usable[0, 0].size
+        self.link_cells = np.arange(BLOCK_SLOTS)[:, None] * width + self._columns % width
         # Each policy's run has its own crowd at each arm, and one for those with no link.
-        runs = np.arange(len(policies) * links.lanes).reshape(shape[1:]) // len(links.users)
+        runs = np.arange(len(policies) * links.columns).reshape(shape[1:]) // len(links.users)
         self._crowds = runs * (len(links.arms) + 1) + 1
         Process(self._clock, self._keep_slots, Owner("the users' agents"))
 
@@ -134,11 +142,11 @@ class Selection:
         clock = self._clock
         links = self.links
         slot_s = links.slots.slot_s
-        play = self._play_one if links.lanes == 1 else self._play_many
+        play = self._play_one if links.columns == 1 else self._play_many
         for slot in range(links.slots.count):
-            yield Timer(clock, max(0.0, slot * slot_s - clock.now), SLOT)
+            yield Timer(clock, max(0.0, slot * slot_s - clock.now), LAST)
             while clock.peek() < (slot + SAME_INSTANT) * slot_s:  # 0.9 comes just after 3 × 0.3
-                yield Timer(clock, clock.peek() - clock.now, SLOT)
+                yield Timer(clock, clock.peek() - clock.now, LAST)
             is_new_block = slot % BLOCK_SLOTS == 0
             if is_new_block and slot:
                 self.close_block()
@@ -157,12 +165,12 @@ class Selection:
         arms = self.arms[row]
         for number, agent in enumerate(self.agents):
             arms[number] = agent.choose()
-        lanes = self._lanes
+        columns = self._columns
         if links.available is not None:
             has_link = np.logical_or.reduce(links.available)
-            if np.count_nonzero(has_link) < len(lanes):
+            if np.count_nonzero(has_link) < len(columns):
                 arms[:, ~has_link] = NO_NODE
-                lanes = lanes[has_link]
+                columns = columns[has_link]
 
         sinr = links.sinr.take(arms * self._sinr_stride + self.sinr_cells[row])
         rates = rate(sinr)
@@ -179,15 +187,17 @@ class Selection:
         self.rewards[row] = rewards
 
         arms = arms.copy()  # a policy may keep an outcome for longer than the block lasts
-        if lanes is not self._lanes:
-            arms, rewards, rates, sinr = (table[:, lanes] for table in (arms, rewards, rates, sinr))
+        if columns is not self._columns:
+            arms, rewards, rates, sinr = (
+                table[:, columns] for table in (arms, rewards, rates, sinr)
+            )
         for number, agent in enumerate(self.agents if links.any_offered else ()):
             agent.learn(
-                Outcome(arms[number], lanes, rewards[number], rates[number], sinr=sinr[number])
+                Outcome(arms[number], columns, rewards[number], rates[number], sinr=sinr[number])
             )
 
     def _play_one(self, row: int) -> None:
-        """The same for one lane in plain numbers, which takes a third of the time."""
+        """The same for one column in plain numbers, which takes a third of the time."""
         links = self.links
         luck = self._luck.item(row)
         for number, agent in enumerate(self.agents):
@@ -220,15 +230,24 @@ class Selection:
             if node in links.arm_of:
                 arm, world = links.arm_of[node]
                 crowd = world * (len(links.arms) + 1) + arm + 1
-                node.carry_traffic(
-                    "transmit", "" if counts[crowd] else None, totals[crowd], slots.slot_s
-                )
+                self._carry(node, "transmit", "" if counts[crowd] else None, totals[crowd])
             elif node in links.user_of:
                 user, world = links.user_of[node]
-                lane = world * len(links.users) + user
-                arm = arms.item(lane)
+                column = world * len(links.users) + user
+                arm = arms.item(column)
                 peer = None if arm == NO_NODE else links.arms[arm].name
-                node.carry_traffic(slots.activity, peer, rates.item(lane), slots.slot_s)
+                self._carry(node, slots.activity, peer, rates.item(column))
+
+    def _carry(self, node: Node, activity: str, peer: str | None, rate_bps_hz: float) -> None:
+        """Charge a node for a slot in which it is connected to `peer`; with None, it is not."""
+        load = self._connections.get(node)
+        if load and (load.place, load.watts) != (peer, node.transmit_w):
+            node.meter.stop(self._connections.pop(node))
+        if peer is None:
+            return
+        if load not in node.meter.ledger.loads and (node.transmit_w or peer):
+            self._connections[node] = node.meter.start(activity, node.transmit_w, peer)
+        node.report_traffic(rate_bps_hz, self.links.slots.slot_s)
 
 
 def survey(selection: Selection) -> Array:

@@ -1,19 +1,21 @@
 """Turns one policy's blocks of slots into metrics, curves and traced choices."""
 
+import math
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from desim.core.records import Record, Table, thinned
 from desim.core.units import Array, from_db
+from desim.kernel.node import Node
 from desim.network.links import NO_NODE
 from desim.network.selection import Selection
 
 
 class Tally:
-    """Keeps running totals by lane, so that memory does not grow with the number of slots."""
+    """Keeps running totals by column, so that memory does not grow with the number of slots."""
 
     def __init__(
         self, selection: Selection, policy: int, traced: Collection[int], traced_s: float
@@ -24,22 +26,22 @@ class Tally:
         self._users = len(links.users)
         self._bandwidth_mhz = links.worlds[0].bandwidth_mhz
         self._headline = links.worlds[0].headline  # which gets a curve
-        self._totals: defaultdict[str, Array] = defaultdict(lambda: np.zeros(links.lanes))
+        self._totals: defaultdict[str, Array] = defaultdict(lambda: np.zeros(links.columns))
         self._last_arms: Array | None = None
         self._steps = thinned(links.slots.count) + 1
         self._curves: defaultdict[str, list[Array]] = defaultdict(list)
-        self._traced = {run: column for column, run in enumerate(traced)}
+        self._traced = {run: number for number, run in enumerate(traced)}
         firsts = np.array([links.runs.index(run) * self._users for run in traced], int)
-        self._traced_lanes = firsts[:, None] + np.arange(self._users)
-        nothing = np.zeros((0, links.lanes), np.float32)
+        self._traced_columns = firsts[:, None] + np.arange(self._users)
+        nothing = np.zeros((0, links.columns), np.float32)
         self._traced_blocks = [self._kept(0, nothing, nothing)]
         self._traced_s = traced_s
         selection.after_block.append(self._add_block)
 
     def record(self) -> Record:
         """The runs' results, once the last block has been added."""
-        by_lane = self.by_lane()
-        metrics = {name: self._per_run(values) for name, values in by_lane.items()}
+        by_column = self.by_column()
+        metrics = {name: self._per_run(values) for name, values in by_column.items()}
         curves = {name: np.hstack(blocks) for name, blocks in self._curves.items()}
         for name in curves.keys() - {"regret"}:  # these are means over the slots so far
             curves[name] /= [self._steps, self._steps.astype(float) ** 2]
@@ -48,17 +50,17 @@ class Tally:
             curves = {"throughput_mbps": in_mbps} | curves
         record = Record([metrics], self._steps, curves)
         if self._users > 1:
-            mean_square = np.maximum(self._per_run(by_lane["throughput_bps_hz"] ** 2), 1e-300)
+            mean_square = np.maximum(self._per_run(by_column["throughput_bps_hz"] ** 2), 1e-300)
             metrics["fairness"] = metrics["throughput_bps_hz"] ** 2 / mean_square  # Jain's index
             runs = self._links.runs
             labels = {
                 "run": np.repeat(runs, self._users),
                 "user": np.tile(self._user_names(), len(runs)),
             }
-            record.users.append(labels | by_lane)
+            record.rows["users"] = [labels | by_column]
         return record
 
-    def by_lane(self) -> Table:
+    def by_column(self) -> Table:
         """The metrics of each user in each run, over the slots that were played."""
         slots = max(1, self._links.slot + 1)
         metrics = {
@@ -74,9 +76,9 @@ class Tally:
 
     def choices(self, run: int) -> Table:
         """A traced run's decisions, user by user."""
-        column = self._traced[run]
+        number = self._traced[run]
         blocks = [
-            {name: table[:, column] for name, table in block.items()}
+            {name: table[:, number] for name, table in block.items()}
             for block in self._traced_blocks
         ]
         tables = {name: np.concatenate([part[name] for part in blocks]) for name in blocks[0]}
@@ -96,6 +98,31 @@ class Tally:
             "sinr_db": (10 * np.log10(sinr)).astype(np.float32),
             "covered": self._is_covered(flat["sinr"]).astype(int),
             "agent": np.full(len(steps), "link", object),
+        }
+
+    def connections(self, run: int, users: Sequence[Node]) -> Table:
+        """A row for each stretch of slots on one link, for users that did not book it."""
+        slots = self._links.slots
+        clock = users[0].world.env
+        choices = self.choices(run)
+        user = choices["node"]
+        link = choices["choice"].copy()
+        for node in users:
+            if (since_s := clock.listeners.get(node)) is not None:
+                link[(user == node.name) & (choices["time_s"] >= since_s)] = ""
+        is_first = np.ones(len(user), bool)
+        is_first[1:] = (user[1:] != user[:-1]) | (link[1:] != link[:-1])
+        (first,) = (is_first & (link != "")).nonzero()
+        (last,) = (np.roll(is_first, -1) & (link != "")).nonzero()
+        return {
+            "node": user[first],
+            "activity": np.full(len(first), slots.activity, object),
+            "place": link[first],
+            "start_s": choices["time_s"][first],
+            "end_s": np.minimum(choices["step"][last] * float(slots.slot_s), clock.now),
+            "energy_j": np.zeros(len(first)),
+            "battery_j": np.full(len(first), math.nan),
+            "charged_j": np.zeros(len(first)),
         }
 
     def _add_block(self) -> None:
@@ -120,7 +147,7 @@ class Tally:
         names = "arms", "rewards", "rates"
         tables = {name: getattr(self.selection, name)[:, self._policy] for name in names}
         tables |= {"regrets": regrets, "sinr": sinr}
-        return {name: table[:rows, self._traced_lanes] for name, table in tables.items()}
+        return {name: table[:rows, self._traced_columns] for name, table in tables.items()}
 
     def _count_links(self, arms: Array, sinr: Array) -> None:
         is_connected = arms != NO_NODE
@@ -146,11 +173,11 @@ class Tally:
         self._curves[metric].append(np.stack([points.sum(axis=1), np.vecdot(points, points)]))
         self._totals[metric] += values.sum(axis=0, dtype=float)
 
-    def _per_run(self, by_lane: Array) -> Array:
+    def _per_run(self, by_column: Array) -> Array:
         """The mean over each run's users."""
         if self._users == 1:
-            return by_lane
-        by_run = by_lane.reshape(*by_lane.shape[:-1], len(self._links.runs), self._users)
+            return by_column
+        by_run = by_column.reshape(*by_column.shape[:-1], len(self._links.runs), self._users)
         return np.asarray(by_run.mean(axis=-1, dtype=float))
 
     def _user_names(self) -> Array:

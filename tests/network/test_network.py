@@ -131,7 +131,7 @@ def test_memory_is_flat_in_the_number_of_slots():
 
 def test_a_long_trace_ends_at_its_limit_but_the_metrics_go_on(monkeypatch):
     whole = run_network(nothing)
-    monkeypatch.setattr("desim.kernel.world.TRACED_DECISIONS", 300)
+    monkeypatch.setattr("desim.network.slots.TRACED_DECISIONS", 300)
     cut = run_network(nothing)
     assert cut.choices.equals(whole.choices[:300])
     assert cut.runs.equals(whole.runs)
@@ -139,7 +139,7 @@ def test_a_long_trace_ends_at_its_limit_but_the_metrics_go_on(monkeypatch):
 
 
 def test_several_users_run_on_past_the_end_of_the_trace(monkeypatch):
-    monkeypatch.setattr("desim.kernel.world.TRACED_DECISIONS", 300)
+    monkeypatch.setattr("desim.network.slots.TRACED_DECISIONS", 300)
     result = run_network(nothing, users=2, slots=800)
     assert result.choices.groupby("node")["step"].max().tolist() == [150, 150]
     assert result.curves["slot"].max() == 800
