@@ -19,10 +19,10 @@ from .field.plans import flight_plans as flight_plans
 from .field.settings import FlightSettings as FlightSettings
 from .field.survey import Survey as Survey
 from .flight.airframes import AIRFRAMES as AIRFRAMES
+from .flight.airframes import AUTOPILOTS as AUTOPILOTS
 from .flight.airframes import Airframe as Airframe
+from .flight.airframes import Autopilot as Autopilot
 from .flight.airspace import Airspace as Airspace
-from .flight.autopilots import AUTOPILOTS as AUTOPILOTS
-from .flight.autopilots import Autopilot as Autopilot
 from .flight.drones import Multirotor as Multirotor
 from .flight.drones import PaperDrone as PaperDrone
 from .flight.graph import ClusterGraph as ClusterGraph

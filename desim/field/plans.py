@@ -1,29 +1,22 @@
 """A field mission's traced sorties as flight plans, routes and a sheet for the pilot."""
 
-from collections.abc import Iterator
+from datetime import timedelta
 from functools import lru_cache
 from itertools import product
 
+import jinja2
 import numpy as np
 import pandas as pd
 
 from desim.core.errors import InputError
 from desim.core.records import Table, table
 from desim.experiments.results import ResultTables
-from desim.field.hand_over import (
-    Files,
-    PlanSetting,
-    Row,
-    hand_over,
-    read_scene,
-    sortie_of,
-)
-from desim.field.pilot_sheet import pilot_sheet
+from desim.field.sortie_plan import Files, Operation, SortiePlan
 from desim.flight.airspace import Airspace
 from desim.flight.drones import Multirotor
 from desim.flight.graph import ClusterGraph
+from desim.flight.traffic import SLACK_S
 from desim.formats import flight_plans as plans
-from desim.formats.flight_plans import Sortie
 from desim.kernel.trace import Trace
 from desim.missions.mission import Mission
 from desim.models.places.geodesy import LocalMap
@@ -34,6 +27,13 @@ _NO_GROUND = (
     "set elevation=FILE, or elevation=flat if it is level"
 )
 _NO_AIRSPACE = "no flight plans; give the mission an airspace, and call desim.export_flight_plans"
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("desim.field"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 def export_flight_plans(mission: Mission, land: LocalMap, is_invented: bool = False) -> None:
@@ -70,7 +70,7 @@ def export_flight_plans(mission: Mission, land: LocalMap, is_invented: bool = Fa
     }
     mission.tables["base"] = table(["lat", "lon"], [(land.lat, land.lon)])
     mission.tables["flying"] = table(list(flying), [list(flying.values())])
-    mission.tables |= _scenery(airspace, mission.graph)
+    mission.tables |= _map_tables(airspace, mission.graph)
     mission.export = flight_plans
 
 
@@ -83,44 +83,40 @@ def flight_plans(results: ResultTables) -> Files:
     files: Files = {}
     routes = []
     for case in results.cases:
-        scene = read_scene(results, case)
+        operation = Operation(results, case)
         for policy, run in product(results.policies, results.manifest["traced"]):
-            about = case | {"policy": policy, "run": run}
-            flown = list(_flown(scene, results.trace(policy, run, **case)))
-            routes += [(sortie, about | _known(row)) for sortie, row, _ in flown]
-            if flown and scene.is_flyable:
-                title = ", ".join([policy, f"run {run}", *(f"{k}={v}" for k, v in case.items())])
+            sorties = _landed_sorties(operation, results.trace(policy, run, **case))
+            for plan in sorties:
+                known = {name: value for name, value in plan.row.items() if not pd.isna(value)}
+                routes.append((plan.sortie, case | {"policy": policy, "run": run} | known))
+            if sorties and operation.flying.get("ground") in ("flat", "surveyed"):
                 folder = plan_folder(results, policy, run, case)
-                for name, content in _folder_files(scene, title, flown).items():
-                    files[f"{folder}/{name}"] = content
+                for plan in sorties:
+                    files |= {f"{folder}/{name}": text for name, text in plan.make_files().items()}
+                title = ", ".join([policy, f"run {run}", *(f"{k}={v}" for k, v in case.items())])
+                files[f"{folder}/pilot.html"] = _pilot_sheet(title, operation, sorties)
     return files | {"routes.geojson": plans.routes_geojson(routes)}
 
 
 @lru_cache(4)  # every run builds its mission anew
-def _scenery(airspace: Airspace, graph: ClusterGraph) -> dict[str, Table]:
+def _map_tables(airspace: Airspace, graph: ClusterGraph) -> dict[str, Table]:
     return airspace.tables(*np.column_stack([graph.xy, (0, 0)]))
 
 
-def _flown(scene: PlanSetting, trace: Trace) -> Iterator[tuple[Sortie, Row, list[Row]]]:
-    """Each sortie that has landed, with its row of `sorties` and its rows of `waypoints`."""
+def _landed_sorties(operation: Operation, trace: Trace) -> list[SortiePlan]:
     waypoints = dict(iter(trace.table("waypoints").groupby(["node", "sortie"])))
-    for row in trace.table("sorties").dropna(subset="landing_s").to_dict("records"):
-        steps = waypoints[row["node"], row["sortie"]].to_dict("records")
-        yield sortie_of(scene, steps), row, steps
+    return [
+        SortiePlan(operation, row, waypoints[row["node"], row["sortie"]].to_dict("records"))
+        for row in trace.table("sorties").dropna(subset="landing_s").to_dict("records")
+    ]
 
 
-def _folder_files(
-    scene: PlanSetting, title: str, flown: list[tuple[Sortie, Row, list[Row]]]
-) -> Files:
-    """One run's plans, and its sheet."""
-    files: Files = {}
-    lines = []
-    for sortie, row, steps in flown:
-        line, by_suffix = hand_over(scene, sortie, row, steps)
-        files |= {line.file + suffix: content for suffix, content in by_suffix.items()}
-        lines.append(line)
-    return files | {"pilot.html": pilot_sheet(title, scene.base, lines, bool(scene.zones))}
-
-
-def _known(row: Row) -> Row:
-    return {name: value for name, value in row.items() if not pd.isna(value)}
+def _pilot_sheet(title: str, operation: Operation, sorties: list[SortiePlan]) -> str:
+    """The printable page that tells a pilot which plan to fly, and when."""
+    return _TEMPLATES.get_template("pilot.html").render(
+        vars(operation),
+        title=title,
+        plans=sorties,
+        slack_s=SLACK_S,
+        clock=lambda time_s: timedelta(seconds=round(time_s)),
+    )

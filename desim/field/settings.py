@@ -1,17 +1,16 @@
 """The settings of a real drone and of where it flies, and the parts that follow from them."""
 
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from desim.core.errors import InputError
 from desim.core.settings import Settings, file_stamp, setting
-from desim.core.units import Array
-from desim.flight.airframes import AIRFRAMES, Airframe
+from desim.core.units import Array, Point
+from desim.flight.airframes import AIRFRAMES, AUTOPILOTS, Airframe, Autopilot
 from desim.flight.airspace import Airspace
-from desim.flight.autopilots import AUTOPILOTS, Autopilot
 from desim.flight.drones import Multirotor
 from desim.formats.elevation import read_elevation
 from desim.formats.zones import read_zones
@@ -19,18 +18,6 @@ from desim.models.places.elevation import Elevation
 from desim.models.places.geodesy import LocalMap
 from desim.models.places.zones import ZoneList
 
-Bounds = tuple[float, float, float, float]  # west, south, east and north, in metres
-
-_FIGURES = (
-    "battery_wh",
-    "mass_kg",
-    "hover_w",
-    "cruise_w",
-    "cruise_m_s",
-    "top_speed_m_s",
-    "payload_limit_kg",
-    "wind_limit_m_s",
-)
 _RATES = "climb_m_s", "descent_m_s", "acceleration_m_s2", "turn_deg_s"
 _FASTEST_M_S = 20.0  # the most that PX4 and ArduPilot can be set to
 _BORDER_M = 3_000.0  # of ground that is read round the sites, for detours and for pads
@@ -76,9 +63,7 @@ class FlightSettings(Settings):
 
     def make_airframe(self) -> Airframe:
         """The preset, with the figures that override it."""
-        given = {name: getattr(self, name) for name in _FIGURES}
-        figures = {name: figure for name, figure in given.items() if figure is not None}
-        return AIRFRAMES[self.drone].changed(**figures)
+        return AIRFRAMES[self.drone].changed(**self._fields_of(Airframe))
 
     def make_autopilot(self) -> Autopilot:
         """The stock autopilot, or one whose limits have been raised to these settings."""
@@ -97,50 +82,41 @@ class FlightSettings(Settings):
 
     def make_drone(self) -> Multirotor:
         """The drone, in the wind of the day's start."""
-        return Multirotor(
-            self.make_airframe(),
-            payload_kg=self.payload_kg,
-            altitude_m=self.altitude_m,
-            airspeed_m_s=self.airspeed_m_s,
-            wind_m_s=self.wind_m_s,
-            wind_from_deg=self.wind_from_deg,
-            wind_margin_m_s=self.wind_margin_m_s,
-            autopilot=self.make_autopilot(),
-            **{name: getattr(self, name) for name in _RATES},
-        )
+        settings = self._fields_of(Multirotor) | {"autopilot": self.make_autopilot()}
+        return Multirotor(self.make_airframe(), **settings)
 
     def make_airspace(self, land: LocalMap, xy_m: Array) -> Airspace:
         """The ground and the zones round the places `xy_m`, for a pilot at the centre of `land`."""
-        elevation: Elevation | Literal["flat"] | None
         centre = land.lat, land.lon
-        if isinstance(self.elevation, Path):
+        elevation = self.elevation
+        if isinstance(elevation, Path):
             bounds_m = self._bounds_m(xy_m)
-            elevation = _elevation(self.elevation, file_stamp(self.elevation), centre, bounds_m)
-        else:
-            elevation = self.elevation
-        zones = _zones(self.no_fly, file_stamp(self.no_fly), centre)
+            elevation = _read(read_elevation, elevation, file_stamp(elevation), centre, bounds_m)
+        zones = ZoneList(())
+        if self.no_fly:
+            zones = _read(read_zones, self.no_fly, file_stamp(self.no_fly), centre)
         return _airspace(elevation, zones, self.clearance_m, self.ceiling_m, self.radius_m)
 
-    def _bounds_m(self, xy_m: Array) -> Bounds:
+    def _fields_of(self, part: type) -> dict[str, Any]:
+        """The settings that are named like a field of this dataclass, and are not None."""
+        return self.model_dump(include={field.name for field in fields(part)}, exclude_none=True)
+
+    def _bounds_m(self, xy_m: Array) -> tuple[float, ...]:
+        """The west, south, east and north edges of the ground to read."""
         frame = self.make_airframe()
         range_m = frame.battery_wh * 3600 / frame.cruise_w * self.airspeed_m_s / 2
         furthest_m = min(max(_FURTHEST_M, range_m), self.radius_m or math.inf)
         west_m, south_m = xy_m.min(axis=1, initial=0).clip(-furthest_m) - _BORDER_M
         east_m, north_m = xy_m.max(axis=1, initial=0).clip(None, furthest_m) + _BORDER_M
-        return float(west_m), float(south_m), float(east_m), float(north_m)
+        return west_m, south_m, east_m, north_m
 
 
-# Every run builds its mission anew, and equal parts share the ways that have been worked out.
+# Every run builds its mission anew, and equal parts share the routes that have been worked out.
 
 
-@lru_cache(4)
-def _elevation(path: Path, _: object, centre: tuple[float, float], bounds_m: Bounds) -> Elevation:
-    return read_elevation(path, LocalMap(*centre), bounds_m)
-
-
-@lru_cache(4)
-def _zones(path: Path | None, _: object, centre: tuple[float, float]) -> ZoneList:
-    return read_zones(path, LocalMap(*centre)) if path else ZoneList(())
+@lru_cache(8)
+def _read(reader: Any, path: Path, _stamp: object, centre: Point, *more: object) -> Any:
+    return reader(path, LocalMap(*centre), *more)
 
 
 @lru_cache(4)

@@ -122,7 +122,7 @@ class Survey:
     def _in_range(self, drone: Drone, airspace: Airspace | None) -> Array:
         trial = TravelCosts(self._brief.flights.graph, drone, (0.0, 0.0), 0.0, airspace)
         longest, _ = visit_costs(trial, self._radio, self._hover_s)
-        return trial.reachable(float(longest.joules), self._brief.usable_j)
+        return replace(self._brief, flights=trial, longest_visit=longest).reachable
 
 
 @lru_cache(8)

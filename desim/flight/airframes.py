@@ -1,4 +1,4 @@
-"""What a multirotor weighs, lifts and withstands, and the power that it takes to fly."""
+"""The presets: what an airframe weighs, lifts and consumes, and what its autopilot allows."""
 
 import math
 from dataclasses import dataclass, replace
@@ -62,7 +62,7 @@ class ZengAirframe(Airframe):
         return power_w
 
     def changed(self, **figures: float) -> Self:
-        """A copy with other figures, but for those that the formula gives."""
+        """A copy with other figures. The formula sets `cruise_w` and `cruise_m_s` itself."""
         if figures.keys() & {"cruise_w", "cruise_m_s"}:
             raise InputError("Zeng's formula sets cruise_w and cruise_m_s itself; set hover_w")
         return super().changed(**figures)
@@ -121,5 +121,49 @@ AIRFRAMES = {  # docs/validation.md gives the source of each figure
         top_speed_m_s=30.0,
         payload_limit_kg=1.0,
         wind_limit_m_s=12.0,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Autopilot:
+    """An autopilot's limits, which hold whatever a plan asks for."""
+
+    ground_speed_m_s: float
+    climb_m_s: float
+    descent_m_s: float
+    acceleration_m_s2: float
+    turn_deg_s: float
+    landing_m_s: float  # in the last metres
+    slow_below_m: float  # how many metres those are
+    mission_items: int
+    fence_points: int
+    firmware: int  # MAVLink's MAV_AUTOPILOT
+
+
+AUTOPILOTS = {  # at stock settings; docs/flying.md names the parameter behind each figure
+    "px4": Autopilot(
+        ground_speed_m_s=12.0,
+        climb_m_s=3.0,
+        descent_m_s=1.5,
+        acceleration_m_s2=3.0,
+        turn_deg_s=60.0,
+        landing_m_s=0.84,  # the mean of a ramp from 1.5 to 0.7 m/s over 5 m, and 5 m at 0.7
+        slow_below_m=10.0,
+        mission_items=500,
+        fence_points=64,
+        firmware=12,
+    ),
+    "ardupilot": Autopilot(
+        ground_speed_m_s=20.0,
+        climb_m_s=2.5,
+        descent_m_s=1.5,
+        acceleration_m_s2=2.5,
+        turn_deg_s=60.0,
+        landing_m_s=0.5,
+        slow_below_m=10.0,
+        mission_items=500,
+        fence_points=64,
+        firmware=3,
     ),
 }

@@ -13,14 +13,14 @@ from shapely import Geometry
 
 from desim.core.errors import InputError, require
 from desim.core.records import Table
-from desim.core.units import Array, Point, Position, Values
+from desim.core.units import Array, Point, Values
 from desim.flight.detours import Detours
 from desim.flight.ground import PAD_DOUBT_M, Ground
 from desim.flight.traffic import pads_round
 from desim.models.places.elevation import Elevation
 from desim.models.places.zones import Zone
 
-# Outlines are padded and then simplified, which leaves a way 15 m or more from a zone.
+# Outlines are padded and then simplified, which leaves a route 15 m or more from a zone.
 _PADDING_M = 25.0
 _TOLERANCE_M = 10.0
 _PLACES_FOR_PADS = 10  # that are tried for each
@@ -64,7 +64,7 @@ class Airspace:
 
     @property
     def is_plain(self) -> bool:
-        """Whether every way is straight and level."""
+        """Whether every route is straight and level."""
         return not (self.ground or self.closed)
 
     def check_altitude(self, altitude_m: float) -> None:
@@ -90,24 +90,14 @@ class Airspace:
         """The ground's height at each place; NaN where it is unknown."""
         return self.ground.height_m(x_m, y_m) if self.ground else np.zeros(np.shape(x_m))
 
-    def hover_m(self, x_m: Values, y_m: Values, altitude_m: float) -> Array:
-        """The height at which a drone hovers over each place."""
-        if self.ground:
-            return self.ground.hover_m(x_m, y_m, altitude_m)
-        return np.full(np.shape(x_m), altitude_m)
-
-    def profile(self, start: Position, end: Position, altitude_m: float) -> list[Position]:
-        """The waypoints of a flight along one bearing, with both of its ends."""
-        return self.ground.profile(start, end, altitude_m) if self.ground else [start, end]
-
     def corners(self, origin: Point, target: Point) -> list[Point] | None:
-        """The shortest way round all that is closed, with both of its ends, or None."""
+        """The shortest route round all that is closed, with both of its ends, or None."""
         if math.hypot(*target) > self.radius_m:
             return None
         if self._detours is None:
             return [origin, target]
-        way = self._detours.corners(*sorted([origin, target]))  # the way back is the same
-        return way if way is None or origin <= target else way[::-1]
+        route = self._detours.corners(*sorted([origin, target]))  # the way back is the same
+        return route if route is None or origin <= target else route[::-1]
 
     def is_open(self, x_m: Values, y_m: Values) -> Array:
         """Whether a drone may be over each place."""
@@ -115,11 +105,13 @@ class Airspace:
         return is_near & ~self._is_blocked(x_m, y_m)
 
     def pads(self, station: Point, count: int) -> list[Point]:
-        """So many places in a straight flight from a station, where the height is best known."""
+        """Places for `count` pads in a straight line from a station. Level ground comes first."""
         pads: list[Point] = []
         doubtful: list[Point] = []
         for pad in islice(pads_round(station), _PLACES_FOR_PADS * (count + 3)):
-            if pad != station and not self._is_in_sight(station, pad):
+            if pad != station and not (
+                self.is_open(*pad) and self.corners(station, pad) == [station, pad]
+            ):
                 continue
             (pads if self.knows_height_at(pad) else doubtful).append(pad)
             if len(pads) == count:
@@ -133,7 +125,7 @@ class Airspace:
         return pads[:count]
 
     def knows_height_at(self, pad: Point) -> bool:
-        """Whether the ground's height is sure enough there for a plan's to count from it."""
+        """Whether the ground's height at a pad is known well enough to base a plan on."""
         return self.ground is None or self.ground.doubt_m(pad) <= PAD_DOUBT_M
 
     def obstacles(self, origin: Point, x_m: Array, y_m: Array) -> list[str]:
@@ -188,12 +180,6 @@ class Airspace:
             outlines += list(_padded(shapely.get_parts(_impassable(self.ground))))
         return Detours(outlines, self.radius_m) if outlines else None
 
-    def _is_in_sight(self, origin: Point, target: Point) -> bool:
-        return bool(self.is_open(*target).item()) and self.corners(origin, target) == [
-            origin,
-            target,
-        ]
-
     def _is_blocked(self, x_m: Values, y_m: Values) -> Array:
         is_unknown: Array = np.isnan(self.ground_m(x_m, y_m))
         return is_unknown | self._detours.blocks(x_m, y_m) if self._detours else is_unknown
@@ -206,7 +192,8 @@ class Airspace:
             around_m = self.ground_m(x_m[:, None] + ring_m.real, y_m[:, None] + ring_m.imag)
             reasons[np.isnan(around_m).any(axis=1)] = "beside unknown ground"
             reasons[np.isnan(self.ground_m(x_m, y_m))] = "on unknown ground"
-            reasons[~self.ground.covers(x_m, y_m)] = "too far out for the ground that was read"
+            _, is_on_grid = self.ground.elevation.cells(x_m, y_m)
+            reasons[~is_on_grid] = "too far out for the ground that was read"
         outlines = [zone.outline for zone in self.closed]
         for word, shapes in (("beside", self._padded_zones), ("inside", outlines)):
             places, zones = shapely.STRtree(shapes).query(shapely.points(x_m, y_m), "intersects")
@@ -216,7 +203,7 @@ class Airspace:
 
 def _padded(outlines: Array) -> Array:
     grown = shapely.buffer(outlines, _PADDING_M, join_style="mitre", mitre_limit=1.5)
-    return np.asarray(shapely.simplify(grown, _TOLERANCE_M))
+    return shapely.simplify(grown, _TOLERANCE_M)
 
 
 def _impassable(ground: Ground) -> Geometry:

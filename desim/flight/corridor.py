@@ -1,4 +1,4 @@
-"""The heights between which a drone is to fly along a line, and a way through with few bends."""
+"""The heights between which a drone is to fly along a line, and a route through with few bends."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The shortest way round outlines. It runs from corner to corner, on their visibility graph."""
+"""The shortest route round outlines. It runs from corner to corner, on their visibility graph."""
 
 import math
 from collections.abc import Sequence
@@ -14,26 +14,26 @@ from shapely.geometry.polygon import orient
 
 from desim.core.units import Array, Point, Values
 
-_GRAZE_M = 0.01  # a way may touch an outline, but not cut it deeper than this
-_WORTH_A_STOP_M = 25.0  # two corners become one if that adds less than this to the way
+_GRAZE_M = 0.01  # a route may touch an outline, but not cut it deeper than this
+_WORTH_A_STOP_M = 25.0  # two corners become one if that adds less than this to the route
 
 
 class _Corners(NamedTuple):
-    """Those that a taut way can bend at, as complex numbers, with their neighbours."""
+    """The convex corners of outlines, as complex numbers, with their neighbours."""
 
     before: Array
     at: Array
     after: Array
 
-    def grazed_from(self, point: complex) -> Array:
-        """The corners that a line from `point` passes without heading into their outline."""
-        back = np.conj(self.at - point)
+    def are_tangent(self, points: Array) -> Array:
+        """For each point and corner: whether their line only touches the corner's outline."""
+        back = np.conj(self.at - points[:, None])
         sides = (back * (self.before - self.at)).imag * (back * (self.after - self.at)).imag
-        return np.flatnonzero(sides >= -1e-3)
+        return sides >= -1e-3
 
 
 class Detours:
-    """Ways that keep out of `outlines`, and within `radius_m` of the origin."""
+    """Routes that keep out of `outlines`, and within `radius_m` of the origin."""
 
     def __init__(self, outlines: Sequence[Geometry], radius_m: float = math.inf) -> None:
         parts = shapely.get_parts(shapely.union_all(outlines))
@@ -42,7 +42,7 @@ class Detours:
         self._cores = shapely.buffer(parts, -_GRAZE_M, join_style="mitre")
         shapely.prepare(self._cores)
         self._index = shapely.STRtree(self._cores)
-        self.corners = lru_cache(16_384)(self._find_way)
+        self.corners = lru_cache(16_384)(self._find_route)
         self._corners_of = lru_cache(None)(self._find_corners)
         self._network = lru_cache(512)(self._join_corners)
 
@@ -60,32 +60,30 @@ class Detours:
                 return np.asarray(shapely.intersects_xy(part, x_m, y_m))
         return np.zeros(len(x_m), bool)
 
-    def _find_way(self, origin: Point, target: Point) -> list[Point] | None:
-        """The shortest way, with both of its ends. None if there is none."""
-        way: list[Point] | None = [origin, target]
+    def _find_route(self, origin: Point, target: Point) -> list[Point] | None:
+        """The shortest route, with both of its ends. None if there is none."""
+        route: list[Point] | None = [origin, target]
         in_the_way = frozenset[int]()
-        # Only the outlines that the way runs into are looked at, which are few of a large file's.
-        while way and (touched := self._touched(way)):
+        # Only the outlines that the route runs into are looked at, which are few of a large file's.
+        while route and (touched := self._touched(route)):
             in_the_way |= touched
-            way = self._shortest(origin, target, in_the_way)
-        return way and self._with_fewer_stops(way)
+            route = self._shortest(origin, target, in_the_way)
+        return route and self._with_fewer_stops(route)
 
     def _hits(self, shapes: Array) -> Array:
         """Pairs of a shape and an outline that it runs into, as two rows of their numbers."""
         pairs: Array = self._index.query(shapes)
         return pairs[:, shapely.intersects(self._cores[pairs[1]], shapes[pairs[0]])]
 
-    def _touched(self, way: Sequence[Point]) -> frozenset[int]:
-        return frozenset(self._hits(shapely.linestrings(list(pairwise(way))))[1].tolist())
+    def _touched(self, route: Sequence[Point]) -> frozenset[int]:
+        return frozenset(self._hits(shapely.linestrings(list(pairwise(route))))[1].tolist())
 
     def _shortest(self, origin: Point, target: Point, which: frozenset[int]) -> list[Point] | None:
         corners, network = self._network(which)
         start = len(corners.at)
         goal = start + 1
         points = np.append(corners.at, [complex(*origin), complex(*target)])
-        pairs = [
-            (end, corner) for end in (start, goal) for corner in corners.grazed_from(points[end])
-        ]
+        pairs = np.argwhere(corners.are_tangent(points[start:])) + np.array([start, 0])
         network.add_nodes_from([start, goal])
         try:
             network.add_weighted_edges_from(self._in_sight(points, pairs, which))
@@ -102,28 +100,21 @@ class Detours:
 
     def _join_corners(self, which: frozenset[int]) -> tuple[_Corners, nx.Graph[int]]:
         corners = _Corners(*np.hstack([self._corners_of(outline) for outline in sorted(which)]))
-        pairs = []
-        for first, point in enumerate(corners.at):
-            others = corners.grazed_from(point)
-            others = others[others > first]
-            ahead = np.conj(corners.at[others] - point)
-            sides = (ahead * (corners.before[first] - point)).imag
-            sides *= (ahead * (corners.after[first] - point)).imag
-            pairs += [(first, other) for other in others[sides >= -1e-3].tolist()]
+        are_tangent = corners.are_tangent(corners.at)
+        pairs = np.argwhere(np.triu(are_tangent & are_tangent.T, 1))
         network: nx.Graph[int] = nx.Graph()
         network.add_weighted_edges_from(self._in_sight(corners.at, pairs, which))
         return corners, network
 
     def _in_sight(
-        self, points: Array, pairs: Sequence[tuple[int, int]], which: frozenset[int]
+        self, points: Array, pairs: Array, which: frozenset[int]
     ) -> list[tuple[int, int, float]]:
-        """The pairs of points that none of these outlines parts, each with its distance."""
-        numbers = np.array(pairs, int).reshape(-1, 2)
-        ends = points[numbers]
+        """The pairs of points with none of these outlines in between, and their distances."""
+        ends = points[pairs]
         lines = shapely.linestrings(np.stack([ends.real, ends.imag], axis=-1))
         is_clear = ~shapely.intersects(self._cores[sorted(which), None], lines).any(axis=0)
         lengths_m = abs(ends[:, 1] - ends[:, 0])
-        return list(zip(*numbers[is_clear].T.tolist(), lengths_m[is_clear].tolist(), strict=True))
+        return list(zip(*pairs[is_clear].T.tolist(), lengths_m[is_clear].tolist(), strict=True))
 
     def _find_corners(self, outline: int) -> Array:
         polygon: Polygon = self._outlines[outline]
@@ -135,20 +126,20 @@ class Detours:
         juts_out = (np.conj(at - before) * (after - at)).imag > 0
         return corners[:, juts_out & (abs(at) <= self._radius_m)]
 
-    def _with_fewer_stops(self, way: list[Point]) -> list[Point]:
+    def _with_fewer_stops(self, route: list[Point]) -> list[Point]:
         """A drone stops at each corner, so round a curve it is quicker to swing a little wider."""
         first = 1
-        while first + 2 < len(way):
-            before, one, other, after = (complex(*point) for point in way[first - 1 : first + 3])
+        while first + 2 < len(route):
+            before, one, other, after = (complex(*point) for point in route[first - 1 : first + 3])
             if (met := _meeting(before, one, other, after)) and abs(met) <= self._radius_m:
                 added_m = abs(met - one) + abs(other - met) - abs(other - one)
                 corner = met.real, met.imag
-                wider = [way[first], corner, way[first + 1]]
+                wider = [route[first], corner, route[first + 1]]
                 if added_m < _WORTH_A_STOP_M and not self._touched(wider):
-                    way[first : first + 2] = [corner]
+                    route[first : first + 2] = [corner]
                     continue
             first += 1
-        return way
+        return route
 
 
 def _meeting(before: complex, one: complex, other: complex, after: complex) -> complex | None:

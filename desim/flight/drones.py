@@ -13,8 +13,7 @@ import numpy as np
 
 from desim.core.errors import InputError, require
 from desim.core.units import Array, Position, Values
-from desim.flight.airframes import Airframe
-from desim.flight.autopilots import AUTOPILOTS, Autopilot
+from desim.flight.airframes import AUTOPILOTS, Airframe, Autopilot
 
 # Shares of hover power for each m/s, from the Matrice 100's logs. It hovers on 476 W.
 _CLIMB_SHARE = (557 / 476 - 1) / 2.9
@@ -77,27 +76,17 @@ class Drone(ABC):
         """Straight up or down, between two heights above the ground."""
         return Cost(0.0, 0.0)
 
-    @property
-    def climb(self) -> Cost:
-        """From the ground to `altitude_m`."""
-        return self.vertical(0.0, self.altitude_m)
-
-    @property
-    def descent(self) -> Cost:
-        """From `altitude_m` to the ground."""
-        return self.vertical(self.altitude_m, 0.0)
-
     def exposure_j(self, manoeuvres: Sequence[Manoeuvre]) -> Array:
-        """What these would take besides, for each way in which the wind may be off."""
+        """The extra energy that these would take, for each possible error in the wind."""
         return np.zeros(1)
 
     @property
     def spare_j(self) -> float:
-        """What each sortie keeps in hand, over the reserve."""
+        """The charge that each sortie keeps on top of the reserve."""
         return 0.0
 
     def margin_w(self, bearing_deg: Values) -> Values:
-        """About how much power covers that exposure, on a leg of a round trip."""
+        """An estimate of the extra power that an error in the wind costs on a round trip."""
         return 0.0
 
 
@@ -253,18 +242,18 @@ class Multirotor(Drone):
         return _SPARE_S * self.holding_w
 
     def margin_w(self, bearing_deg: Values) -> Values:
-        """Out and back, an error along the leg is for it once and against it once."""
+        """An error that is a head wind on the way out is a tail wind on the way back."""
         margin_w: Array = np.interp(np.mod(bearing_deg, 360), *self._margins_w)
         return margin_w
 
     @cached_property
     def _margins_w(self) -> tuple[Array, Array]:
-        """For each bearing, its share by time of the worst exposure of a flight out and back."""
+        """Bearings, and the mean extra power of a flight out and back in the worst error."""
         bearings_deg = np.arange(0, 361, 5)
-        ways_deg = np.array([bearings_deg, bearings_deg + 180])[:, :, None]
-        speeds_m_s = self.ground_speed_m_s(ways_deg)
+        both_deg = np.array([bearings_deg, bearings_deg + 180])[:, :, None]
+        speeds_m_s = self.ground_speed_m_s(both_deg)
         errors = self.wind_margin_m_s * _WIND_ERRORS
-        power_w = self._power_w(speeds_m_s * _direction(ways_deg) + errors)
+        power_w = self._power_w(speeds_m_s * _direction(both_deg) + errors)
         excess_j_m = ((power_w - power_w[:, :, :1]) / speeds_m_s).sum(axis=0)
         return bearings_deg, excess_j_m.max(axis=1) / (1 / speeds_m_s).sum(axis=(0, 2))
 
@@ -281,7 +270,7 @@ class Multirotor(Drone):
         return min(self.descent_m_s, self.autopilot.descent_m_s)
 
     @property
-    def _speeding_m_s2(self) -> float:
+    def _acceleration_m_s2(self) -> float:
         return min(self.acceleration_m_s2, self.autopilot.acceleration_m_s2)
 
     def _power_w(self, velocity: complex | Array) -> Array:
@@ -296,7 +285,7 @@ class Multirotor(Drone):
         self, length_m: Values, entry_m_s: Values, top_m_s: Values, exit_m_s: Values
     ) -> Array:
         """The time to cover a length from one speed to another, no faster than `top_m_s`."""
-        acceleration = self._speeding_m_s2
+        acceleration = self._acceleration_m_s2
         reached_m_s = np.sqrt(acceleration * length_m + (entry_m_s**2 + exit_m_s**2) / 2)
         peak_m_s = np.clip(reached_m_s, 1e-12, top_m_s)
         lost_m = ((peak_m_s - entry_m_s) ** 2 + (peak_m_s - exit_m_s) ** 2) / (2 * acceleration)
@@ -306,7 +295,7 @@ class Multirotor(Drone):
     def _passing_speeds(self, lengths_m: list[float], speeds_m_s: list[float]) -> Array:
         """The speed at each waypoint: within those on either side, and within reach of the next."""
         passing_m_s = [0.0, *map(min, pairwise(speeds_m_s)), 0.0]
-        gains = [2 * self._speeding_m_s2 * length_m for length_m in lengths_m]
+        gains = [2 * self._acceleration_m_s2 * length_m for length_m in lengths_m]
         for side, gain in enumerate(gains):
             reached_m_s = math.sqrt(passing_m_s[side] ** 2 + gain)
             passing_m_s[side + 1] = min(passing_m_s[side + 1], reached_m_s)

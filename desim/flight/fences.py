@@ -77,9 +77,10 @@ def _coarsest(outline: Polygon, route: LineString) -> Array:
     if len(_corners(outline)) > _FEW_CORNERS:
         for tolerance_m in _TOLERANCES_M:
             grown = outline.buffer(tolerance_m, join_style="mitre").simplify(tolerance_m)
-            shapes.append(Polygon(shapely.get_exterior_ring(grown)))
-    fitting = [s for s in shapes[1:] if s.covers(outline) and s.distance(route) >= _KEEP_OFF_M]
-    return min(map(_corners, [outline, *fitting]), key=len)
+            coarse = Polygon(shapely.get_exterior_ring(grown))
+            if coarse.covers(outline) and coarse.distance(route) >= _KEEP_OFF_M:
+                shapes.append(coarse)
+    return min(map(_corners, shapes), key=len)
 
 
 def _corners(outline: Polygon) -> Array:

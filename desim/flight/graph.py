@@ -1,9 +1,9 @@
-"""The cluster graph: which way leads from one place to another, how far, and with what turns."""
+"""The cluster graph: which route leads from one place to another, how far, and with what turns."""
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import networkx as nx
 import numpy as np
@@ -12,12 +12,14 @@ from desim.core.errors import InputError, unknown
 from desim.core.names import unique
 from desim.core.records import Table
 from desim.core.units import Array, Point
-from desim.flight.ways import EdgeWays
 
 if TYPE_CHECKING:
     _Graph = nx.Graph[int]
 else:
     _Graph = nx.Graph
+
+_ON_M = 1e-6  # a point this close to a node or an edge is on it
+_START = -1  # the node from which a search sets out
 
 
 class ClusterGraph(_Graph):
@@ -26,8 +28,8 @@ class ClusterGraph(_Graph):
     Each edge has its `distance_m`. The graph is frozen; `copy()` gives one that can be changed.
     """
 
-    is_complete = False  # every pair is joined, so every way is straight
-    _ways: EdgeWays | None = None
+    is_complete = False  # every pair is joined, so every route is straight
+    _routes: _Routes | None = None
 
     @classmethod
     def of(cls, names: Sequence[str], positions: Iterable[Point]) -> ClusterGraph:
@@ -75,8 +77,8 @@ class ClusterGraph(_Graph):
         return cluster
 
     def corners(self, origin: Point, target: Point) -> list[Point] | None:
-        """The shortest way between any two points, with both of them. None if there is no way."""
-        return self._ways.corners(origin, target) if self._ways else [origin, target]
+        """The shortest route between any two points, with both of them. None if there is none."""
+        return self._routes.corners(origin, target) if self._routes else [origin, target]
 
     @staticmethod
     def edge(origin: Point | Array, target: Point | Array) -> tuple[Array, Array]:
@@ -91,7 +93,7 @@ class ClusterGraph(_Graph):
         return 180 - abs(abs(bearing_deg - heading_deg) - 180)
 
     def tour(self, start: Point, clusters: Array) -> list[int]:
-        """Always on to the nearest cluster not yet visited, the lowest number on a tie."""
+        """The nearest-neighbour tour of these clusters. A tie goes to the lowest number."""
         order = []
         here = start
         left = clusters
@@ -103,9 +105,9 @@ class ClusterGraph(_Graph):
         return order
 
     def _remoteness(self, origin: Point, clusters: Array) -> Array:
-        """A measure that grows with the length of the way."""
-        if self._ways:
-            return self._ways.distances_m(origin).take(clusters)
+        """The length of the route to each cluster, or its square: enough to rank them."""
+        if self._routes:
+            return self._routes.distances_m(origin).take(clusters)
         x_m, y_m = self.xy.take(clusters, axis=1)
         squares: Array = (x_m - origin[0]) ** 2 + (y_m - origin[1]) ** 2
         return squares
@@ -149,7 +151,7 @@ def cluster_graph(graph: nx.Graph[Any]) -> ClusterGraph:
     Nodes are numbered in the graph's order, unless they are the numbers from 0 already. A directed
     edge is flown one way. Equal graphs give the same object, so they share what is worked out.
     """
-    if isinstance(graph, ClusterGraph) and (graph.is_complete or graph._ways):
+    if isinstance(graph, ClusterGraph) and (graph.is_complete or graph._routes):
         return graph
     if not (isinstance(graph, nx.Graph) and len(graph)):
         raise InputError(f"a mission needs a networkx graph with at least one node, not {graph}")
@@ -206,7 +208,7 @@ def _joined(
     graph = ClusterGraph._unjoined(names, positions)
     for origin, target in sorted(arcs):
         graph.add_edge(origin, target, distance_m=math.dist(positions[origin], positions[target]))
-    graph._ways = EdgeWays(graph.positions, sorted(arcs))
+    graph._routes = _Routes(graph.positions, sorted(arcs))
     nx.freeze(graph)
     return graph
 
@@ -221,3 +223,86 @@ def lattice(clusters: int, cell_m: float) -> ClusterGraph:
     )[:clusters]
     names = [f"cluster {number}" for number in range(clusters)]
     return ClusterGraph.of(names, [(column * cell_m, row * cell_m) for column, row in cells])
+
+
+class _Access(NamedTuple):
+    """How a point joins the graph."""
+
+    exits: list[int]  # the nodes that can be flown to from it
+    entries: list[int]  # the nodes that it can be flown to from
+    arcs: frozenset[tuple[int, int]]  # those that it lies part of the way along
+
+
+class _Routes:
+    """Shortest routes along the edges of a graph that does not join every pair.
+
+    A point that is on no node or edge is joined to the nearest node.
+    """
+
+    def __init__(self, positions: list[Point], arcs: Sequence[tuple[int, int]]) -> None:
+        self._positions = positions
+        self._arcs = np.array(arcs)
+        self._points = np.array([complex(*position) for position in positions])
+        self._network: nx.DiGraph[int] = nx.DiGraph()
+        self._network.add_nodes_from(range(len(positions)))
+        self._network.add_weighted_edges_from(
+            (tail, head, math.dist(positions[tail], positions[head])) for tail, head in arcs
+        )
+        self._access = lru_cache(16_384)(self._find_access)
+        self._tree = lru_cache(1 + 1_000_000 // len(positions))(self._grow_tree)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return _Routes, (self._positions, self._arcs.tolist())
+
+    def distances_m(self, origin: Point) -> Array:
+        """The length of the route to each node, which is infinite if there is none."""
+        return self._tree(origin)[0]
+
+    def corners(self, origin: Point, target: Point) -> list[Point] | None:
+        """The shortest route, with both of its ends. None if there is none."""
+        if origin == target or self._lies_ahead(origin, target):
+            return [origin, target]
+        distances_m, previous = self._tree(origin)
+        length_m, node = min(
+            (distances_m[entry] + math.dist(self._positions[entry], target), entry)
+            for entry in self._access(target).entries
+        )
+        if length_m == math.inf:
+            return None
+        backwards = [target]
+        while node != _START:
+            backwards.append(self._positions[node])
+            node = previous[node]
+        return [origin, *reversed(backwards)]
+
+    def _lies_ahead(self, origin: Point, target: Point) -> bool:
+        """Whether one arc leads through `origin` and then through `target`."""
+        shared = self._access(origin).arcs & self._access(target).arcs
+        tails = [self._positions[tail] for tail, _ in shared]
+        return any(math.dist(tail, origin) <= math.dist(tail, target) for tail in tails)
+
+    def _find_access(self, point: Point) -> _Access:
+        away_m = abs(self._points - complex(*point))
+        if away_m.min() > _ON_M:
+            tails, heads = self._arcs.T
+            detour_m = (
+                away_m[tails] + away_m[heads] - abs(self._points[heads] - self._points[tails])
+            )
+            if len(arcs := self._arcs[detour_m < _ON_M]):
+                along = frozenset(map(tuple, arcs.tolist()))
+                return _Access(arcs[:, 1].tolist(), arcs[:, 0].tolist(), along)
+        nearest = np.flatnonzero(self._points == self._points[away_m.argmin()]).tolist()
+        return _Access(nearest, nearest, frozenset())
+
+    def _grow_tree(self, origin: Point) -> tuple[Array, list[int]]:
+        """For each node: the length of the shortest route from `origin`, and the node before it."""
+        network = self._network
+        for node in self._access(origin).exits:
+            network.add_edge(_START, node, weight=math.dist(origin, self._positions[node]))
+        try:
+            before, lengths_m = nx.dijkstra_predecessor_and_distance(network, _START)
+        finally:
+            network.remove_node(_START)
+        nodes = range(len(self._positions))
+        distances_m = np.array([lengths_m.get(node, math.inf) for node in nodes])
+        return distances_m, [before.get(node, [_START])[0] for node in nodes]

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from desim.core.units import Array, Point, Position, Values
 from desim.flight.corridor import Corridor
-from desim.models.places.elevation import Elevation
+from desim.models.places.elevation import Cells, Elevation
 
 PAD_DOUBT_M = 3.0  # a plan's heights count from its pad, whose own may be off by this much
 _MOST_SLOPE_DOUBT_M = 12.0  # and by more if it is on a slope, between the grid's samples
@@ -17,8 +17,6 @@ _ABOVE_M = 15.0  # and how far over it
 _NARROWEST_M = 20.0  # margins give way where they would leave less room than this
 _SHOWN_EVERY_M = 150.0
 _HIGHEST_M = 20_000.0  # what is higher is in orbit
-
-type Cells = tuple[Array, Array]  # rows and columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,22 +42,15 @@ class Ground:
         """How far the ground at `point` may be from `height_m`."""
         return float(np.ptp(self.elevation.between(*point))) / 2
 
-    def covers(self, x_m: Array, y_m: Array) -> Array:
-        """Whether each place is on the grid."""
-        grid = self.elevation
-        length_m, width_m = np.multiply(self._shape, grid.cell_m)
-        is_between = (grid.west_m <= x_m) & (x_m < grid.west_m + width_m)
-        return np.asarray(is_between & (grid.south_m <= y_m) & (y_m < grid.south_m + length_m))
-
     def hover_m(self, x_m: Values, y_m: Values, altitude_m: float) -> Array:
         """The height nearest to `altitude_m` above the ground at which it is safe to hover."""
-        cells = self._cells(x_m, y_m)
+        cells, _ = self.elevation.cells(x_m, y_m)
         safe = self._safe(cells).widened(0).within(self._allowed(cells))
         hover_m: Array = np.clip(self.height_m(x_m, y_m) + altitude_m, *safe)
         return hover_m
 
     def profile(self, start: Position, end: Position, altitude_m: float) -> list[Position]:
-        """Few waypoints from `start` to `end`, with the ground never too near or too far."""
+        """As few waypoints as keep a straight flight between the clearance and the ceiling."""
         shares, cells = self._crossing(start[:2], end[:2])
         if len(shares) == 2:
             return [start, end]
@@ -89,7 +80,7 @@ class Ground:
         return float(np.min(lower_m - self.elevation.highest_m[cells]))
 
     def beneath(self, track: Array) -> Array:
-        """Rows of time, x, y and z, with one more for the ground, and columns enough to show it."""
+        """Add a row of ground heights to rows of time, x, y and z, with a point every 150 m."""
         lengths_m = np.hypot(*np.diff(track[1:3]))
         is_over_it = abs(track[3] - self.height_m(track[1], track[2])) < _HIGHEST_M
         is_low = is_over_it[:-1] & is_over_it[1:]
@@ -107,7 +98,9 @@ class Ground:
         is_new = np.append(True, np.diff(rays).any(axis=(0, 1)))  # ends at rest repeat themselves
         rays = rays[:, :, is_new]
         length_m = np.hypot(*(rays[1] - rays[0])[:2]).max(initial=0)
-        count = int(np.clip(length_m / self.elevation.cell_m, 1, max(self._shape)))
+        count = int(
+            np.clip(length_m / self.elevation.cell_m, 1, max(self.elevation.highest_m.shape))
+        )
         shares = (np.arange(count) + 0.5) / count
         hidden = []
         for start, end in np.array_split(rays, 1 + rays.shape[2] * count // 100_000, axis=2):
@@ -123,10 +116,6 @@ class Ground:
         lowest_m = _spread(self.elevation.lowest_m, np.minimum, 2)
         return ~(highest_m - lowest_m <= self.ceiling_m - self.clearance_m - 2 * PAD_DOUBT_M)
 
-    @property
-    def _shape(self) -> tuple[int, ...]:
-        return self.elevation.highest_m.shape
-
     @cached_property
     def _nearby_m(self) -> tuple[Array, Array]:
         """The lowest and the highest ground in each cell and in those round it."""
@@ -137,25 +126,25 @@ class Ground:
 
     @cached_property
     def _margin_m(self) -> float:
-        lowest_m, highest_m = (grid[self._cells(0.0, 0.0)] for grid in self._nearby_m)
+        origin, _ = self.elevation.cells(0.0, 0.0)
+        lowest_m, highest_m = (grid[origin] for grid in self._nearby_m)
         doubt_m = max(highest_m - self.datum_m, self.datum_m - lowest_m)
         return PAD_DOUBT_M + float(np.fmin(doubt_m, _MOST_SLOPE_DOUBT_M))
 
     def _allowed(self, cells: Cells) -> Corridor:
-        """The clearance and the ceiling, whatever the pad's true height."""
-        lowest_m = self.elevation.lowest_m[cells].astype(float)
-        highest_m = self.elevation.highest_m[cells].astype(float)
-        return Corridor(
-            highest_m + self.clearance_m + PAD_DOUBT_M - self.datum_m,
-            lowest_m + self.ceiling_m - PAD_DOUBT_M - self.datum_m,
-        )
+        """The hard limits: the clearance and the ceiling, whatever the pad's true height."""
+        return self._corridor(self.elevation.lowest_m, self.elevation.highest_m, cells, PAD_DOUBT_M)
 
     def _safe(self, cells: Cells) -> Corridor:
-        """With a margin for the cells round about and for errors in height. It may be shut."""
-        lowest_m, highest_m = (grid[cells].astype(float) for grid in self._nearby_m)
+        """The same with margins for the cells nearby. Its floor may be above its roof."""
+        return self._corridor(*self._nearby_m, cells, self._margin_m)
+
+    def _corridor(
+        self, lowest_m: Array, highest_m: Array, cells: Cells, margin_m: float
+    ) -> Corridor:
         return Corridor(
-            highest_m + self.clearance_m + self._margin_m - self.datum_m,
-            lowest_m + self.ceiling_m - self._margin_m - self.datum_m,
+            highest_m[cells].astype(float) + self.clearance_m + margin_m - self.datum_m,
+            lowest_m[cells].astype(float) + self.ceiling_m - margin_m - self.datum_m,
         )
 
     def _wanted(self, cells: Cells, altitude_m: float) -> Corridor:
@@ -167,15 +156,8 @@ class Ground:
         roof_m = np.maximum(ideal_m, safe.floor_m) + _ABOVE_M
         return Corridor(np.maximum(floor_m, safe.floor_m), np.minimum(roof_m, safe.roof_m))
 
-    def _cells(self, x_m: Values, y_m: Values) -> Cells:
-        """The row and the column of each place, or of the nearest cell if it is off the grid."""
-        grid = self.elevation
-        rows = np.clip(np.floor((y_m - grid.south_m) / grid.cell_m), 0, self._shape[0] - 1)
-        columns = np.clip(np.floor((x_m - grid.west_m) / grid.cell_m), 0, self._shape[1] - 1)
-        return rows.astype(int), columns.astype(int)
-
     def _crossing(self, start: Point, end: Point) -> tuple[Array, Cells]:
-        """The shares of a line at its ends and at each border, and the cells in between."""
+        """Where a line crosses the cells' borders, as shares of its length, and the cells."""
         grid = self.elevation
         borders = [np.array([0.0, 1.0])]
         for first_m, last_m, edge_m in zip(start, end, (grid.west_m, grid.south_m), strict=True):
@@ -187,17 +169,12 @@ class Ground:
         middles = (shares[:-1] + shares[1:]) / 2
         x_m = start[0] + middles * (end[0] - start[0])
         y_m = start[1] + middles * (end[1] - start[1])
-        return shares, self._cells(x_m, y_m)
+        return shares, grid.cells(x_m, y_m)[0]
 
 
 def _spread(grid: Array, extreme: np.ufunc, size: int) -> Array:
     """The extreme of each `size` × `size` block, which starts one cell south-west of each cell."""
     padded = np.pad(grid, 1, mode="edge")
     rows, columns = grid.shape
-    across = padded[:, :columns]
-    for shift in range(1, size):
-        across = extreme(across, padded[:, shift : shift + columns])
-    block: Array = across[:rows]
-    for shift in range(1, size):
-        block = extreme(block, across[shift : shift + rows])
-    return block
+    across = reduce(extreme, (padded[:, shift : shift + columns] for shift in range(size)))
+    return reduce(extreme, (across[shift : shift + rows] for shift in range(size)))

@@ -20,9 +20,9 @@ _NEGLIGIBLE = 1e-6  # in metres or degrees
 
 
 class Navigator:
-    """Lists what to fly: along the graph's edges, round the zones and over the hills.
+    """Turns a route into manoeuvres: along the graph's edges, round the zones and over the hills.
 
-    `way`, `touchdown`, `over` and `pads` are cached.
+    `route`, `touchdown`, `over` and `pads` are cached.
     """
 
     def __init__(self, graph: ClusterGraph, drone: Drone, airspace: Airspace | None) -> None:
@@ -31,22 +31,23 @@ class Navigator:
         self.graph = graph
         self.drone = drone
         self.airspace = airspace
-        self.way = lru_cache(65_536)(self._way)
+        self.ground = airspace.ground if airspace else None
+        self.route = lru_cache(65_536)(self._route)
         self.touchdown = lru_cache(256)(self._touchdown)
         self.over = lru_cache(65_536)(self._over)
         self.pads = lru_cache(64)(self._pads)
-        self._hop = lru_cache(65_536)(self._work_out_hop)
+        self._hop = lru_cache(65_536)(self._find_hop)
 
     def ground_m(self, point: Point) -> float:
         """The ground's height at `point`."""
-        return float(self.airspace.ground_m(*point)) if self.airspace else 0.0
+        return float(self.ground.height_m(*point)) if self.ground else 0.0
 
     def parked(self, point: Point) -> Position:
         """Where the drone rests at `point`. The paper's UAV does so in the air."""
         return (*point, self.ground_m(point)) if self.drone.lands else self.over(point)
 
     def corners(self, origin: Point, target: Point) -> list[Point] | None:
-        """The shortest way on the map, with both of its ends. None if there is none."""
+        """The shortest route on the map, with both of its ends. None if there is none."""
         nodes = self.graph.corners(origin, target)
         if not (nodes and self.airspace):
             return nodes
@@ -63,7 +64,7 @@ class Navigator:
         return Manoeuvre("wait", position, seconds, seconds * self.drone.holding_w, heading_deg)
 
     def _pads(self, station: Point, count: int) -> list[Point]:
-        """So many pads round a station."""
+        """The places of `count` pads round a station."""
         if self.airspace and self.drone.lands:
             return self.airspace.pads(station, count)
         return list(islice(pads_round(station), count))
@@ -71,11 +72,11 @@ class Navigator:
     def _over(self, point: Point, lower_m: float = 0.0) -> Position:
         """Where the drone hovers over `point`."""
         altitude_m = self.drone.altitude_m - lower_m
-        if self.airspace:
-            return (*point, float(self.airspace.hover_m(*point, altitude_m)))
+        if self.ground:
+            return (*point, float(self.ground.hover_m(*point, altitude_m)))
         return (*point, altitude_m)
 
-    def _way(
+    def _route(
         self, position: Position, heading_deg: float, target: Point, lower_m: float = 0.0
     ) -> tuple[Manoeuvre, ...]:
         """From anywhere, on the ground or in the air, to hovering over `target`.
@@ -85,12 +86,12 @@ class Navigator:
         origin = position[:2]
         corners = self.corners(origin, target)
         if corners is None:
-            raise InputError(f"there is no way from {origin} to {target}")
-        way = self._vertical(position, self.over(origin, lower_m), heading_deg)
-        way += self._follow(corners, heading_deg, lower_m)
-        if lower_m and way:
-            way += self._vertical(way[-1].target, self.over(target), way[-1].heading_deg)
-        return tuple(way)
+            raise InputError(f"there is no route from {origin} to {target}")
+        route = self._vertical(position, self.over(origin, lower_m), heading_deg)
+        route += self._follow(corners, heading_deg, lower_m)
+        if lower_m and route:
+            route += self._vertical(route[-1].target, self.over(target), route[-1].heading_deg)
+        return tuple(route)
 
     def _touchdown(self, position: Position) -> tuple[Manoeuvre, ...]:
         """Straight down from `position` to the ground."""
@@ -107,7 +108,7 @@ class Navigator:
     def _follow(
         self, corners: Sequence[Point], heading_deg: float, lower_m: float = 0.0
     ) -> list[Manoeuvre]:
-        """A turn and a flight for each side of a way."""
+        """A turn and a flight for each side of a route."""
         manoeuvres = []
         for start, end in pairwise(corners):
             if start == end:
@@ -123,13 +124,13 @@ class Navigator:
             manoeuvres += flight
         return manoeuvres
 
-    def _work_out_hop(
+    def _find_hop(
         self, start: Point, end: Point, lower_m: float
     ) -> tuple[Position, float, list[Manoeuvre]]:
-        """One side of a way: where it starts, its length and its manoeuvres."""
+        """One side of a route: where it starts, its length and its manoeuvres."""
         distance_m, bearing_deg = map(float, self.graph.edge(start, end))
         waypoints = [self.over(start, lower_m), self.over(end, lower_m)]
-        if self.airspace:
+        if self.ground:
             altitude_m = self.drone.altitude_m - lower_m
-            waypoints = self.airspace.profile(waypoints[0], waypoints[1], altitude_m)
+            waypoints = self.ground.profile(waypoints[0], waypoints[1], altitude_m)
         return waypoints[0], distance_m, self.drone.follow(waypoints, bearing_deg)

@@ -9,21 +9,13 @@ import numpy as np
 
 from desim.core.units import Array, Point, Position
 from desim.flight.drones import Cost, Manoeuvre
-from desim.flight.traffic import Course, Traffic
+from desim.flight.traffic import Reservation, Traffic
 from desim.flight.travel_costs import TravelCosts
 
 _LAYERS_M = (0.0, 20.0, 40.0)  # how much lower than usual a drone may cruise, to pass
 _WAITS_S = (0, 15, 30, 60, 90, 150)  # how long it may hold still first
 _LOWEST_M = 30.0  # where no airspace gives a clearance
-_ROUNDING_J = 1e-6
-
-
-class Budget(NamedTuple):
-    """What is left until the deadline and the reserve."""
-
-    seconds: float
-    joules: float
-    load_w: float = 0.0  # drawn all the while, besides flying
+_ROUNDING = 1e-6  # in seconds, metres or joules
 
 
 class Fix(NamedTuple):
@@ -35,7 +27,7 @@ class Fix(NamedTuple):
 
 
 class Trajectory(NamedTuple):
-    """Manoeuvres that begin at `start`, which on the ground may be some time off."""
+    """Manoeuvres that begin at `start`. For a drone on the ground, that may be in the future."""
 
     start: Fix
     steps: tuple[Manoeuvre, ...]
@@ -50,25 +42,25 @@ class Trajectory(NamedTuple):
         return Fix(end_s, self.steps[-1].target, self.steps[-1].heading_deg)
 
     @property
-    def course(self) -> Course:
-        """The same, second by second."""
-        return Course.of(self.start.time_s, self.start.position, self.steps)
+    def reservation(self) -> Reservation:
+        """Its position at each second, to check against other drones."""
+        return Reservation.of(self.start.time_s, self.start.position, self.steps)
 
     def then(self, *steps: Manoeuvre) -> Trajectory:
-        """This passage, with more at its end."""
+        """This trajectory, with more steps at its end."""
         return self._replace(steps=self.steps + steps)
 
 
 class Pilot:
-    """One drone's planner of ways. In a fleet, it books them with `traffic`.
+    """Plans one drone's trajectories. In a fleet, it reserves them with `traffic`.
 
-    A visit is booked with a way from there to the ground, so a drone is never left without one.
+    Each visit is reserved together with a route from there to a pad, so a drone can always land.
     """
 
     def __init__(self, number: int = 0, traffic: Traffic | None = None) -> None:
         self._number = number
         self._traffic = traffic
-        self._way_down: Trajectory | None = None
+        self._landing: Trajectory | None = None
         self._exposure_j: Array = np.zeros(1)  # of all that this battery has flown
 
     def pad(self, flights: TravelCosts, station: Point) -> Point:
@@ -77,7 +69,7 @@ class Pilot:
         return flights.pads(station, fleet)[self._number % fleet]
 
     def note_flown(self, flights: TravelCosts, steps: Sequence[Manoeuvre]) -> None:
-        """A plan is flown whatever the wind turns out to be, so the margin covers its past too."""
+        """Count these steps towards the wind margin, which has to cover the whole sortie."""
         self._exposure_j = self._exposure_j + flights.drone.exposure_j(steps)
 
     def note_refill(self) -> None:
@@ -91,9 +83,14 @@ class Pilot:
         site: Point,
         visit: Cost,
         station: Point,
-        budget: Budget,
+        budget: Cost,
+        load_w: float = 0.0,
     ) -> Trajectory | None:
-        """The way to `site`, if the `visit` and a landing at `station` fit in the `budget` too."""
+        """The route to `site`, or None unless the `visit` and a landing at `station` fit too.
+
+        The `budget` is what is left until the deadline and the reserve. `load_w` is drawn
+        throughout, besides the power of flying.
+        """
         pad = self.pad(flights, station)
         if not (flights.corners(fix.position[:2], site) and flights.corners(site, pad)):
             return None
@@ -102,12 +99,17 @@ class Pilot:
             hover = Manoeuvre("hover", flights.over(site), *visit, out.end.heading_deg)
             return out.then(hover)
 
-        def fits(*passages: Trajectory) -> bool:
-            return self._fits(flights, fix, passages, budget)
+        def fits(stay: Trajectory, back: Trajectory) -> bool:
+            steps = stay.steps + back.steps
+            seconds = back.end.time_s - fix.time_s
+            margin_j = (self._exposure_j + flights.drone.exposure_j(steps)).max()
+            joules = sum(step.joules for step in steps) + load_w * seconds
+            joules += margin_j + flights.drone.spare_j
+            return seconds <= budget.seconds + _ROUNDING and joules <= budget.joules + _ROUNDING
 
-        direct = Trajectory(fix, flights.way(fix.position, fix.heading_deg, site))
+        direct = Trajectory(fix, flights.route(fix.position, fix.heading_deg, site))
         stay = with_visit(direct)
-        if not fits(stay, _landed(flights, self._direct(flights, stay.end, pad))):
+        if not fits(stay, _direct_landing(flights, stay.end, pad)):
             return None
         if self._traffic is None:
             return direct
@@ -115,87 +117,81 @@ class Pilot:
             stay = with_visit(out)
             if not self._is_clear(stay):
                 continue
-            back = self._clear_way_down(flights, stay.end, pad)
+            back = self._clear_landing(flights, stay.end, pad)
             if back and fits(stay, back):
-                self._way_down = back
-                self._traffic.book(self, stay.then(*back.steps).course)
+                self._landing = back
+                self._traffic.reserve(self, stay.then(*back.steps).reservation)
                 return out
         return None
 
     def plan_landing(self, flights: TravelCosts, fix: Fix, station: Point) -> Trajectory:
-        """The way to the ground at this drone's pad."""
+        """The route to the ground at this drone's pad."""
         pad = self.pad(flights, station)
         if self._traffic is None:
-            return _landed(flights, self._direct(flights, fix, pad))
-        options = [self._clear_way_down(flights, fix, pad), self._booked_way(flights, fix, pad)]
-        way = min(filter(None, options), key=lambda way: way.end.time_s, default=None)
-        way = way or _landed(flights, self._direct(flights, fix, pad))._replace(is_clear=False)
-        return self._booked(way)
+            return _direct_landing(flights, fix, pad)
+        options = [
+            self._clear_landing(flights, fix, pad),
+            self._reserved_landing(flights, fix, pad),
+        ]
+        route = min(filter(None, options), key=lambda route: route.end.time_s, default=None)
+        route = route or _direct_landing(flights, fix, pad)._replace(is_clear=False)
+        return self._reserved(route)
 
     def plan_descent(self, flights: TravelCosts, fix: Fix) -> Trajectory:
         """Straight down, whatever is in the way."""
-        return self._booked(Trajectory(fix, flights.touchdown(fix.position)))
+        return self._reserved(Trajectory(fix, flights.touchdown(fix.position)))
 
-    def _booked(self, way: Trajectory) -> Trajectory:
-        self._way_down = None
+    def _reserved(self, route: Trajectory) -> Trajectory:
+        self._landing = None
         if self._traffic:
-            self._traffic.book(self, way.course)
-        return way
+            self._traffic.reserve(self, route.reservation)
+        return route
 
-    def _booked_way(self, flights: TravelCosts, fix: Fix, pad: Point) -> Trajectory | None:
-        """The way down that was booked with the last visit, if the drone can still take it."""
-        way = self._way_down
-        if not way or way.start.position != fix.position or way.end.position[:2] != pad:
+    def _reserved_landing(self, flights: TravelCosts, fix: Fix, pad: Point) -> Trajectory | None:
+        """The landing that was reserved with the last visit, if the drone can still take it."""
+        route = self._landing
+        if not route or route.start.position != fix.position or route.end.position[:2] != pad:
             return None
-        early_s = way.start.time_s - fix.time_s
-        if early_s < -1e-6:
+        early_s = route.start.time_s - fix.time_s
+        if early_s < -_ROUNDING:
             return None
-        wait = [flights.wait(fix.position, fix.heading_deg, early_s)] if early_s > 1e-6 else []
-        return Trajectory(fix, (*wait, *way.steps))
+        wait = [flights.wait(fix.position, fix.heading_deg, early_s)] if early_s > _ROUNDING else []
+        return Trajectory(fix, (*wait, *route.steps))
 
-    def _clear_way_down(self, flights: TravelCosts, fix: Fix, pad: Point) -> Trajectory | None:
-        ways = (_landed(flights, way) for way in self._choices(flights, fix, pad))
-        return next(filter(self._is_clear, ways), None)
-
-    def _direct(self, flights: TravelCosts, fix: Fix, target: Point) -> Trajectory:
-        if fix.position[:2] == target:
-            return Trajectory(fix, ())
-        return Trajectory(fix, flights.way(fix.position, fix.heading_deg, target))
+    def _clear_landing(self, flights: TravelCosts, fix: Fix, pad: Point) -> Trajectory | None:
+        routes = (_landed(flights, route) for route in self._choices(flights, fix, pad))
+        return next(filter(self._is_clear, routes), None)
 
     def _choices(self, flights: TravelCosts, fix: Fix, target: Point) -> Iterator[Trajectory]:
-        """Ways to hover over `target`, about in order of the time that they lose."""
+        """Routes to hover over `target`, about in order of the time that they lose."""
         lowest_m = flights.airspace.clearance_m if flights.airspace else _LOWEST_M
         room_m = max(0.0, flights.drone.altitude_m - lowest_m) * (fix.position[:2] != target)
         layers_m = [lower_m for lower_m in _LAYERS_M if lower_m <= room_m]
-        is_parked = math.dist(fix.position, flights.parked(fix.position[:2])) < 1e-6
+        is_parked = math.dist(fix.position, flights.parked(fix.position[:2])) < _ROUNDING
         waits_s = list(_WAITS_S)
         while is_parked and self._traffic and fix.time_s + waits_s[-1] < self._traffic.clear_from_s:
             waits_s.append(math.ceil(1.25 * waits_s[-1]))  # on the ground, waiting costs nothing
         for wait_s, lower_m in sorted(product(waits_s, layers_m), key=sum):
-            way = flights.way(fix.position, fix.heading_deg, target, lower_m)
+            route = flights.route(fix.position, fix.heading_deg, target, lower_m)
             if is_parked or not wait_s:
-                yield Trajectory(fix._replace(time_s=fix.time_s + wait_s), way)
+                yield Trajectory(fix._replace(time_s=fix.time_s + wait_s), route)
             else:
-                yield Trajectory(fix, (flights.wait(fix.position, fix.heading_deg, wait_s), *way))
+                yield Trajectory(fix, (flights.wait(fix.position, fix.heading_deg, wait_s), *route))
 
-    def _is_clear(self, passage: Trajectory) -> bool:
-        return self._traffic is None or self._traffic.is_clear(self, passage.course)
-
-    def _fits(
-        self, flights: TravelCosts, fix: Fix, passages: tuple[Trajectory, ...], budget: Budget
-    ) -> bool:
-        steps = [step for passage in passages for step in passage.steps]
-        seconds = passages[-1].end.time_s - fix.time_s
-        margin_j = (self._exposure_j + flights.drone.exposure_j(steps)).max()
-        joules = sum(step.joules for step in steps) + budget.load_w * seconds
-        joules += margin_j + flights.drone.spare_j
-        return bool(seconds <= budget.seconds + 1e-6 and joules <= budget.joules + _ROUNDING_J)
+    def _is_clear(self, route: Trajectory) -> bool:
+        return self._traffic is None or self._traffic.is_clear(self, route.reservation)
 
 
-def _landed(flights: TravelCosts, way: Trajectory) -> Trajectory:
-    """A way that ends over a pad, with the landing there in place of any last change of height."""
-    steps = way.steps
+def _direct_landing(flights: TravelCosts, fix: Fix, pad: Point) -> Trajectory:
+    """To the ground at `pad`, with no regard for other drones."""
+    steps = flights.route(fix.position, fix.heading_deg, pad) if fix.position[:2] != pad else ()
+    return _landed(flights, Trajectory(fix, steps))
+
+
+def _landed(flights: TravelCosts, route: Trajectory) -> Trajectory:
+    """Add the landing to a route that ends over a pad, in place of any last change of height."""
+    steps = route.steps
     while steps and steps[-1].activity in ("climb", "descend"):
         steps = steps[:-1]
-    level = way._replace(steps=steps)
+    level = route._replace(steps=steps)
     return level.then(*flights.touchdown(level.end.position))

@@ -1,4 +1,4 @@
-"""How the drones of a fleet keep apart: each has its own pad, and books its way through the air."""
+"""How the drones of a fleet keep apart: each has its own pad, and reserves its route."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
@@ -17,7 +17,7 @@ SLACK_S = 20  # they stay apart even if one is this much early or late
 PADS_APART_M = 50.0
 
 
-class Course(NamedTuple):
+class Reservation(NamedTuple):
     """Where a drone will be at each whole second from `start_s`."""
 
     start_s: int
@@ -26,8 +26,8 @@ class Course(NamedTuple):
     stride_m: float  # the furthest that it goes in a second
 
     @classmethod
-    def of(cls, now_s: float, position: Position, manoeuvres: Sequence[Manoeuvre]) -> Course:
-        """The course of manoeuvres that begin at `now_s`."""
+    def of(cls, now_s: float, position: Position, manoeuvres: Sequence[Manoeuvre]) -> Reservation:
+        """The positions along manoeuvres that begin at `now_s`."""
         ends_s = np.cumsum([now_s, *(step.seconds for step in manoeuvres)])
         targets = np.array([position, *(step.target for step in manoeuvres)])
         seconds = np.arange(np.floor(now_s), ends_s[-1] + 1)
@@ -35,7 +35,7 @@ class Course(NamedTuple):
         height_m = np.interp(seconds, ends_s, targets[:, 2])
         return cls(int(seconds[0]), place, height_m, abs(np.diff(place)).max(initial=0))
 
-    def meets(self, other: Course) -> bool:
+    def meets(self, other: Reservation) -> bool:
         """Whether the two come too close, at the same time or within the slack of it."""
         lead_s = self.start_s - other.start_s
         last = len(other.place) - 1
@@ -51,26 +51,31 @@ class Course(NamedTuple):
 
 
 class Traffic:
-    """The courses that a fleet has booked. Each ends on the ground."""
+    """The trajectories that a fleet has reserved. Each ends on the ground."""
 
     def __init__(self, fleet: int) -> None:
         self.fleet = fleet
-        self._courses: dict[Hashable, Course] = {}
+        self._reservations: dict[Hashable, Reservation] = {}
 
-    def book(self, drone: Hashable, course: Course) -> None:
-        """Replace the drone's course."""
-        self._courses[drone] = course
+    def reserve(self, drone: Hashable, reservation: Reservation) -> None:
+        """Replace the drone's reservation."""
+        self._reservations[drone] = reservation
 
-    def is_clear(self, drone: Hashable, course: Course) -> bool:
-        """Whether the drone can fly this course and keep apart from all the others."""
+    def is_clear(self, drone: Hashable, reservation: Reservation) -> bool:
+        """Whether the drone can fly this trajectory and keep apart from all the others."""
         return not any(
-            course.meets(booked) for other, booked in self._courses.items() if other is not drone
+            reservation.meets(theirs)
+            for other, theirs in self._reservations.items()
+            if other is not drone
         )
 
     @property
     def clear_from_s(self) -> float:
-        """When all that is booked has been flown."""
-        ends_s = (course.start_s + len(course.place) for course in self._courses.values())
+        """When all that is reserved has been flown."""
+        ends_s = (
+            reservation.start_s + len(reservation.place)
+            for reservation in self._reservations.values()
+        )
         return max(ends_s, default=0) + SLACK_S
 
 

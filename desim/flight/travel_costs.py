@@ -1,4 +1,4 @@
-"""What trips will cost a drone, for those who plan them."""
+"""The time and the energy that trips will take, for planners."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from desim.flight.navigator import NO_HEADING, Navigator
 if TYPE_CHECKING:
     from desim.flight.airspace import Airspace
 
-__all__ = ["NO_HEADING", "Leg", "Manoeuvre", "TravelCosts", "flights"]
+__all__ = ["NO_HEADING", "Leg", "TravelCosts", "flights"]
 
 # Over hills and round zones, a plan's legs are worked out in full only for so many sites.
 _SITES_WITH_EXACT_LEGS = 40
@@ -24,7 +24,7 @@ _SAMPLED_LEGS = 24  # from which all others are estimated
 
 
 class Leg(NamedTuple):
-    """The way between two places with any turns at its corners: floats, or arrays for many."""
+    """The route between two places with any turns at its corners: floats, or arrays for many."""
 
     distance_m: Any
     bearing_deg: Any  # at the start
@@ -33,7 +33,7 @@ class Leg(NamedTuple):
     arrival_deg: Any  # the heading at the end
 
 
-_NO_WAY = Leg(math.inf, 0.0, math.inf, math.inf, 0.0)
+_NO_ROUTE = Leg(math.inf, 0.0, math.inf, math.inf, 0.0)
 
 
 class TravelCosts(Navigator):
@@ -55,15 +55,15 @@ class TravelCosts(Navigator):
         self.extra_w = extra_w
         self._is_straight = graph.is_complete and (airspace is None or airspace.is_plain)
         one_second = self.wait(self.over(base), NO_HEADING, 1.0)
-        self._still_w = extra_w + float(drone.exposure_j([one_second]).max())
-        self.climb = self._held(drone.climb)
-        self.descent = _total(self._held(drone.descent), Cost(0.0, drone.spare_j))
+        self._hover_margin_w = extra_w + float(drone.exposure_j([one_second]).max())
+        self.climb = self._with_margin(drone.vertical(0.0, drone.altitude_m))
+        descent = self._with_margin(drone.vertical(drone.altitude_m, 0.0))
+        self.descent = Cost(descent.seconds, descent.joules + drone.spare_j)
 
         self.leg = lru_cache(262_144)(self._leg)
         self.landing = lru_cache(64)(self._landing)
         self.homeward = lru_cache(64)(self._homeward)
         self.round_trips = lru_cache(1 + 500_000 // len(graph))(self._round_trips)
-        self.tour = lru_cache(8)(self._tour)
 
     @cached_property
     def obstacles(self) -> list[str]:
@@ -74,10 +74,10 @@ class TravelCosts(Navigator):
 
     def hover(self, seconds: float) -> Cost:
         """The cost of staying over one spot."""
-        return self._held(Cost(seconds, seconds * self.drone.holding_w))
+        return self._with_margin(Cost(seconds, seconds * self.drone.holding_w))
 
     def legs(self, origin: Point | Array, target: Point | Array) -> Leg:
-        """The legs between (x, y) pairs whose arrays broadcast. No way costs infinitely much.
+        """The legs between (x, y) pairs whose arrays broadcast. No route costs infinitely much.
 
         Among many sites over hills or round zones, they are estimates. `leg` is always exact.
         """
@@ -103,21 +103,15 @@ class TravelCosts(Navigator):
         """
         moves = leg.distance_m > 0
         angle_deg = np.fmax(self.graph.turn_deg(heading_deg, leg.bearing_deg), 0)  # NaN is no turn
-        turn = self._held(self.drone.turn(angle_deg, leg.distance_m))
+        turn = self._with_margin(self.drone.turn(angle_deg, leg.distance_m))
         cost = Cost(leg.seconds + turn.seconds * moves, leg.joules + turn.joules * moves)
         return cost, np.where(moves, leg.arrival_deg, heading_deg)
 
-    def reachable(self, visit_j: float, usable_j: float) -> Array:
-        """Which clusters one sortie can visit."""
-        trips = self.round_trips(self.base, NO_HEADING, self.base)
-        needed_j = self.climb.joules + trips.joules + visit_j
-        return np.asarray(np.isfinite(needed_j) & (needed_j <= usable_j))
-
-    def _held(self, cost: Cost) -> Cost:
+    def _with_margin(self, cost: Cost) -> Cost:
         """The cost of something that is done on the spot, with the margin and the load."""
-        if not self._still_w:
+        if not self._hover_margin_w:  # the paper's UAV
             return cost
-        return Cost(cost.seconds, cost.joules + self._still_w * cost.seconds)
+        return Cost(cost.seconds, cost.joules + self._hover_margin_w * cost.seconds)
 
     def _straight(self, origin: Point | Array, target: Point | Array) -> Leg:
         distance_m, bearing_deg = self.graph.edge(origin, target)
@@ -127,7 +121,7 @@ class TravelCosts(Navigator):
 
     @cached_property
     def _stretch(self) -> Cost:
-        """How many times as much as straight and level ones a sample of real legs cost."""
+        """The ratio of real legs' costs to those of straight and level ones, from a sample."""
         sites = [p for p, why in zip(self.graph.positions, self.obstacles, strict=True) if not why]
         sites.sort(key=lambda site: math.dist(site, self.base))
         sample = sites[:: max(1, len(sites) // _SAMPLED_LEGS)]
@@ -145,18 +139,20 @@ class TravelCosts(Navigator):
             return Leg(*map(float, self._straight(origin, target)))
         corners = self.corners(origin, target)
         if corners is None:
-            return _NO_WAY
-        way = self._follow(corners, NO_HEADING)
+            return _NO_ROUTE
+        route = self._follow(corners, NO_HEADING)
         distance_m = sum(map(math.dist, corners, corners[1:], strict=False))
-        seconds, joules = _total(*way)
-        joules += self._allowance_j(way)
+        seconds, joules = _total(*route)
+        joules += self._allowance_j(route)
         joules -= self.drone.turn(0.0, distance_m).joules  # `move` adds the first turn
-        return Leg(distance_m, way[0].heading_deg, seconds, joules, way[-1].heading_deg)
+        return Leg(distance_m, route[0].heading_deg, seconds, joules, route[-1].heading_deg)
 
-    def _allowance_j(self, way: Sequence[Manoeuvre]) -> float:
-        flying_w = self.extra_w + self.drone.margin_w(np.array([step.heading_deg for step in way]))
-        watts = np.where([step.activity == "fly" for step in way], flying_w, self._still_w)
-        return float(watts @ [step.seconds for step in way])
+    def _allowance_j(self, route: Sequence[Manoeuvre]) -> float:
+        flying_w = self.extra_w + self.drone.margin_w(
+            np.array([step.heading_deg for step in route])
+        )
+        watts = np.where([step.activity == "fly" for step in route], flying_w, self._hover_margin_w)
+        return float(watts @ [step.seconds for step in route])
 
     def _landing(self, via: Point) -> Cost:
         """From above `via` to the ground at the base, landing at `via` too if it is elsewhere."""
@@ -173,23 +169,19 @@ class TravelCosts(Navigator):
         return _total(out, back, self.landing(via))
 
     def _homeward(self, via: Point) -> tuple[Leg, Cost]:
-        """The legs to `via`, and a bound on any round trip from a cluster or home."""
+        """The legs from all clusters to `via`, and an upper bound on any `round_trips`."""
         onward = self.legs(self.graph.xy, via)
         if any(self.obstacles) or not self._is_straight:
             is_open = np.array(self.obstacles) == ""
-            legs = np.where(is_open, onward, np.array(_NO_WAY)[:, None])
+            legs = np.where(is_open, onward, np.array(_NO_ROUTE)[:, None])
             return Leg(*legs), Cost(math.inf, math.inf)
         points = np.column_stack([self.graph.xy, self.base])
         inward = Leg(*map(np.max, self.legs(points, via)))
         outward = Leg(*map(np.max, self.legs(via, points)))
-        turn = self._held(self.drone.turn(180.0, 2 * inward.distance_m))
+        turn = self._with_margin(self.drone.turn(180.0, 2 * inward.distance_m))
         # No leg between two clusters costs more than flying it by way of `via`.
         bound = _total(inward, inward, turn, turn, outward, self.landing(via))
         return onward, Cost(*map(float, bound))
-
-    def _tour(self, visit_j: float, usable_j: float) -> list[int]:
-        """The first pass's order, over the clusters that one sortie can visit."""
-        return self.graph.tour(self.base, np.flatnonzero(self.reachable(visit_j, usable_j)))
 
 
 def _total(*costs: Cost | Leg | Manoeuvre) -> Cost:

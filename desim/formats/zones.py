@@ -81,7 +81,8 @@ def read_zones(path: FilePath, land: LocalMap, within_m: float = 500e3) -> ZoneL
     zones = [
         Zone(piece.name, outline, *_heights_m(piece.layer))
         for piece in near
-        for outline in _outlines(piece.shape)
+        for outline in _parts(piece.shape)
+        if isinstance(outline, Polygon)
     ]
     return ZoneList(tuple(zones), _notes(near))
 
@@ -93,7 +94,7 @@ def _gis_pieces(path: FilePath) -> Iterator[_Piece]:
         system = map_system(layer.crs)
         names = _names(layer.table, layer.name)
         for row, name, shape in zip(layer.table.rows, names, layer.shapes, strict=True):
-            for part in _parts(_required(shape, row, name)):
+            for part in _required_parts(shape, row, name):
                 yield _Piece(row, name, part, system, _stated_radius(row))
 
 
@@ -113,7 +114,7 @@ def _geojson_pieces(path: FilePath) -> Iterator[_Piece]:
                 if isinstance(geometry, list):
                     raise InputError("ED-269, which is not GeoJSON; give the ED-318 or KML edition")
                 shape = geojson_shape(geometry)
-            for part in _parts(_required(shape, row, name)):
+            for part in _required_parts(shape, row, name):
                 yield _Piece(row, name, part, system, radius_m or _stated_radius(row), layer)
 
 
@@ -131,10 +132,10 @@ def _volumes(geometry: object, layer: object = None) -> Iterator[tuple[object, o
             yield geometry, None, layer
 
 
-def _required(shape: BaseGeometry | None, row: Row, name: str) -> BaseGeometry:
+def _required_parts(shape: BaseGeometry | None, row: Row, name: str) -> Iterator[BaseGeometry]:
     if shape is None or shape.is_empty:
         raise InputError(f"{row.place}, {name}: no outline; draw the zone, or remove it")
-    return shape
+    return _parts(shape)
 
 
 def _parts(shape: BaseGeometry) -> Iterator[BaseGeometry]:
@@ -223,10 +224,6 @@ def _on_map(shape: BaseGeometry, land: LocalMap) -> BaseGeometry:
         shape = shapely.make_valid(shape)
     curved = shapely.transform(shapely.segmentize(shape, _STRAIGHT_DEG), project)
     return shapely.make_valid(curved.simplify(_TOLERANCE_M))
-
-
-def _outlines(shape: BaseGeometry) -> list[Polygon]:
-    return [part for part in _parts(shape) if isinstance(part, Polygon)]
 
 
 def _heights_m(layer: object) -> tuple[float, float]:

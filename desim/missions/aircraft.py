@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from desim.core.units import Point
 from desim.flight.drones import Cost, Manoeuvre
 from desim.flight.navigator import NO_HEADING
-from desim.flight.pilot import Budget, Fix, Trajectory
+from desim.flight.pilot import Fix, Trajectory
 from desim.kernel.clock import Life, Stopped
 from desim.kernel.lifecycle import Health
 from desim.kernel.meter import Activity
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from desim.models.energy import Battery
 
 _TURNAROUND_S = 60.0  # for the pilot to load the next plan
-_NO_LIMIT = Budget(math.inf, math.inf)
+_NO_LIMIT = Cost(math.inf, math.inf)
 
 
 class Phase(StrEnum):
@@ -62,7 +62,7 @@ class Aircraft(Node):
         return self._station or self.position[:2]
 
     def accepts(self, cluster: int, via: Point) -> bool:
-        """The last word on a visit that the agent's estimates allow. If it is yes, it must go."""
+        """Check the exact route against the battery and the deadline, and reserve it if it fits."""
         if self._is_simple:
             return True
         mission = self.mission
@@ -72,24 +72,24 @@ class Aircraft(Node):
         visit = Cost(seconds, seconds * mission.hover_w + radio.longest_s * radio.power_w)
         landing = flights.landing(via)
         fix = self._fix._replace(time_s=max(self.now, self._ready_s))
-        budget = Budget(
+        budget = Cost(
             seconds=mission.deadline_s - fix.time_s - (landing.seconds - flights.descent.seconds),
             joules=self.charge_j
             - self.battery.reserve_j
             - (landing.joules - flights.descent.joules),
-            load_w=max(0.0, self.meter.ledger.net_w),
         )
+        load_w = max(0.0, self.meter.ledger.net_w)
         if self.is_topped_up:
             self.pilot.note_refill()
         site = mission.graph.positions[cluster]
-        self._accepted = self.pilot.plan_visit(flights, fix, site, visit, via, budget)
+        self._accepted = self.pilot.plan_visit(flights, fix, site, visit, via, budget, load_w)
         return self._accepted is not None
 
     def fly_over(self, point: Point, place: str) -> Life:
         """Take off if need be, and fly by the graph's way until it is over `point`."""
         if self._is_simple:
             self._take_off()
-            for step in self.mission.flights.way(self.position, self.heading_deg, point):
+            for step in self.mission.flights.route(self.position, self.heading_deg, point):
                 yield self._begin(step, place)
                 self.heading_deg = step.heading_deg
         else:
@@ -162,7 +162,7 @@ class Aircraft(Node):
             return Cost(0.0, 0.0)
         if flights.corners(self.position[:2], point) is None:
             return Cost(math.inf, math.inf)
-        steps = flights.way(self.position, self.heading_deg, point)
+        steps = flights.route(self.position, self.heading_deg, point)
         steps += flights.touchdown(flights.over(point))
         return Cost(sum(step.seconds for step in steps), sum(step.joules for step in steps))
 
@@ -187,7 +187,7 @@ class Aircraft(Node):
                 flights, self._fix, point, Cost(0, 0), flights.base, _NO_LIMIT
             )
         return way or Trajectory(
-            self._fix, flights.way(self.position, self.heading_deg, point), False
+            self._fix, flights.route(self.position, self.heading_deg, point), False
         )
 
     def _fly(self, way: Trajectory, place: str) -> Life:

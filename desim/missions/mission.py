@@ -169,7 +169,8 @@ class Mission(World):
     def tour(self, in_range: bool) -> list[int]:
         """The first pass's order, over all clusters or over the reachable ones."""
         usable_j = self.battery.usable_j if in_range else math.inf
-        return self.flights.tour(self.longest_visit.joules, usable_j)
+        joules = self.problem().lone_visits(self.base, self.base).joules
+        return self.graph.tour(self.base, ((joules < math.inf) & (joules <= usable_j)).nonzero()[0])
 
     def surge(self, cluster: int | str, factor: float, for_s: float = math.inf) -> None:
         """For a timed script: multiply a cluster's demand, from now on or `for_s`."""

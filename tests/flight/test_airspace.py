@@ -36,7 +36,7 @@ def flights_to(sites, drone=DRONE, **airspace):
 
 def way_to(site, **airspace):
     flights = flights_to([site], **airspace)
-    return flights.way(flights.over(HOME), NO_HEADING, site)
+    return flights.route(flights.over(HOME), NO_HEADING, site)
 
 
 def line_of(way):
@@ -53,7 +53,7 @@ def test_every_way_keeps_between_the_clearance_and_the_ceiling(clearance_m, alti
     datum_m = flights.airspace.ground.datum_m
     for origin, target in pairwise(sites):
         start = flights.over(origin)
-        for step in flights.way(start, NO_HEADING, target):
+        for step in flights.route(start, NO_HEADING, target):
             x_m, y_m, z_m = np.linspace(start, step.target, 200).T
             above_m = z_m + datum_m - hills(x_m, y_m)
             assert clearance_m <= above_m.min() and above_m.max() <= 120
@@ -165,7 +165,8 @@ def test_each_site_that_is_closed_off_has_its_reason():
     zones = [Zone("prison", ring)]
     flights = flights_to(list(reasons), elevation=grid(ground), zones=zones, radius_m=5000)
     assert flights.obstacles == list(reasons.values())
-    assert flights.reachable(0, math.inf).tolist() == [True] + 6 * [False]
+    trips = flights.round_trips(HOME, NO_HEADING, HOME)
+    assert (trips.joules < math.inf).tolist() == [True] + 6 * [False]
 
 
 def test_planning_among_many_sites_is_close_and_works_out_few_ways():

@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 from desim.core.errors import InputError
-from desim.flight.airframes import AIRFRAMES
-from desim.flight.autopilots import AUTOPILOTS
+from desim.flight.airframes import AIRFRAMES, AUTOPILOTS
 from desim.flight.drones import Multirotor
 from desim.models.places.geodesy import LocalMap
 from desim.models.radio.channels import BUDGETS, TERRAINS, Path
@@ -45,7 +44,7 @@ def legs(shared_data):
 def predict(flight, legs, **rates):
     """Seconds and watt-hours, from a flight's settings alone."""
     drone = Multirotor(M100, flight.payload_g / 1e3, flight.altitude_m, flight.speed_m_s, **rates)
-    costs = [drone.climb, drone.descent]
+    costs = [drone.vertical(0, drone.altitude_m), drone.vertical(drone.altitude_m, 0)]
     costs += [drone.fly(abs(leg), np.angle(leg, deg=True)) for leg in legs]
     costs += [drone.turn(abs(angle), 0) for angle in np.angle(legs[1:] / legs[:-1], deg=True)]
     return np.sum(costs, axis=0) / (1, 3600)
@@ -105,7 +104,7 @@ def test_climb_and_descent_draw_the_logged_power():
 @pytest.mark.parametrize(("name", "seconds"), [("px4", 71.9), ("ardupilot", 80)])
 def test_the_last_metres_of_a_landing_are_slow(name, seconds):
     drone = Multirotor(M100, descent_m_s=4, autopilot=AUTOPILOTS[name])
-    assert drone.descent.seconds == pytest.approx(seconds, abs=0.01)
+    assert drone.vertical(drone.altitude_m, 0).seconds == pytest.approx(seconds, abs=0.01)
 
 
 @pytest.mark.parametrize(("distance_m", "seconds"), [(0, 0), (10, 4), (57.6, 9.6), (1200, 104.8)])

@@ -34,7 +34,7 @@ def flights_over(graph, drone=DRONES[0], **options):
 
 
 def corners_flown(flights, start, end):
-    way = flights.way(flights.over(start), NO_HEADING, end)
+    way = flights.route(flights.over(start), NO_HEADING, end)
     return [step.target[:2] for step in way if step.activity == "fly"]
 
 
@@ -93,7 +93,7 @@ def test_a_graph_that_cannot_be_flown_is_refused(graph, words):
 
 def test_a_way_turns_at_each_corner():
     flights = flights_over(own_graph())
-    way = flights.way(flights.parked((0, 0)), 0.0, (0, 100))
+    way = flights.route(flights.parked((0, 0)), 0.0, (0, 100))
     assert [step.seconds for step in way if step.activity == "turn"] == [0, 2, 2]
     assert corners_flown(flights, (0, 0), (0, 100)) == [(100, 0), (100, 100), (0, 100)]
 
@@ -113,10 +113,10 @@ def test_a_directed_edge_is_flown_one_way():
 
 def test_where_there_is_no_way_the_cost_is_infinite():
     flights = flights_over(own_graph(["AB", "CD"]))
-    assert flights.reachable(0, 1e9).tolist() == [True, True, False, False]
-    assert flights.tour(0, math.inf) == [0, 1]
-    with pytest.raises(desim.InputError, match="no way"):
-        flights.way(flights.over((0, 0)), 0.0, (0, 100))
+    trips = flights.round_trips((0, 0), NO_HEADING, (0, 0))
+    assert (trips.joules < math.inf).tolist() == [True, True, False, False]
+    with pytest.raises(desim.InputError, match="no route"):
+        flights.route(flights.over((0, 0)), 0.0, (0, 100))
 
 
 @pytest.mark.parametrize("drone", DRONES)
@@ -131,7 +131,7 @@ def test_planning_costs_what_flying_does_by_the_shortest_way(drone, radius):
     legs = flights.legs(positions[3], flights.graph.xy)
     cost, heading_deg = flights.move(40.0, legs)
     for target in set(graph) - {3}:
-        way = flights.way(flights.over(positions[3]), 40.0, positions[target])
+        way = flights.route(flights.over(positions[3]), 40.0, positions[target])
         seconds = sum(step.seconds for step in way)
         assert legs.distance_m[target] == approx(shortest_m[target])
         assert cost.seconds[target] == approx(seconds)

@@ -8,6 +8,8 @@ import numpy as np
 
 from desim.core.units import Array, Values
 
+type Cells = tuple[Array, Array]  # rows and columns
+
 
 @dataclass(frozen=True, eq=False)
 class Elevation:
@@ -39,13 +41,17 @@ class Elevation:
         corners = grid[:-1, :-1], grid[:-1, 1:], grid[1:, :-1], grid[1:, 1:]
         return cls(np.min(corners, axis=0), np.max(corners, axis=0), west_m, south_m, cell_m)
 
+    def cells(self, x_m: Values, y_m: Values) -> tuple[Cells, Array]:
+        """The nearest cell to each place, and whether the place is on the grid."""
+        row = np.floor((y_m - self.south_m) / self.cell_m).astype(int)
+        column = np.floor((x_m - self.west_m) / self.cell_m).astype(int)
+        rows, columns = self.highest_m.shape
+        nearest = row.clip(0, rows - 1), column.clip(0, columns - 1)
+        return nearest, (nearest[0] == row) & (nearest[1] == column)
+
     def between(self, x_m: Values, y_m: Values) -> tuple[Array, Array]:
         """The lowest and the highest that the ground may be at each place; NaN off the grid."""
-        row = np.floor((np.asarray(y_m) - self.south_m) / self.cell_m).astype(int)
-        column = np.floor((np.asarray(x_m) - self.west_m) / self.cell_m).astype(int)
-        rows, columns = self.highest_m.shape
-        inside = (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
-        cell = row * inside, column * inside
-        lowest_m = np.where(inside, self.lowest_m[cell], np.nan)
-        highest_m = np.where(inside, self.highest_m[cell], np.nan)
+        cells, inside = self.cells(np.asarray(x_m), np.asarray(y_m))
+        lowest_m = np.where(inside, self.lowest_m[cells], np.nan)
+        highest_m = np.where(inside, self.highest_m[cells], np.nan)
         return lowest_m, highest_m

@@ -1,7 +1,5 @@
 """Between degrees on the WGS 84 ellipsoid and metres on a flat local map."""
 
-from typing import TypeVar
-
 import numpy as np
 from pyproj import Geod, Proj
 
@@ -9,7 +7,6 @@ from desim.core.errors import require
 from desim.core.units import Array, Values
 
 _WGS84 = Geod(ellps="WGS84")
-_OneOrMany = TypeVar("_OneOrMany", float, Array)
 
 
 class LocalMap:
@@ -22,12 +19,12 @@ class LocalMap:
         self.lon = float(lon)
         self._projection = Proj(proj="aeqd", lat_0=self.lat, lon_0=self.lon, ellps="WGS84")
 
-    def to_xy(self, lat: _OneOrMany, lon: _OneOrMany) -> tuple[_OneOrMany, _OneOrMany]:
+    def to_xy[T: (float, Array)](self, lat: T, lon: T) -> tuple[T, T]:
         """Metres east and north, of one place or of arrays of them."""
         x_m, y_m = self._projection(lon, lat)
         return x_m, y_m
 
-    def to_lat_lon(self, x_m: _OneOrMany, y_m: _OneOrMany) -> tuple[_OneOrMany, _OneOrMany]:
+    def to_lat_lon[T: (float, Array)](self, x_m: T, y_m: T) -> tuple[T, T]:
         """Latitude and longitude, of one place or of arrays of them."""
         lon, lat = self._projection(x_m, y_m, inverse=True)
         return lat, lon
