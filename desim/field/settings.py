@@ -82,7 +82,8 @@ class FlightSettings(Settings):
 
     def make_drone(self) -> Multirotor:
         """The drone, in the wind of the day's start."""
-        settings = self._fields_of(Multirotor) | {"autopilot": self.make_autopilot()}
+        settings = self._fields_of(Multirotor)
+        settings["autopilot"] = self.make_autopilot()
         return Multirotor(self.make_airframe(), **settings)
 
     def make_airspace(self, land: LocalMap, xy_m: Array) -> Airspace:

@@ -146,8 +146,8 @@ def _zones(corners: pd.DataFrame) -> list[Zone]:
     """From the table `zones`, in which each outline is followed by its holes."""
     if corners.empty:
         return []
-    rings = shapely.linearrings(corners[["x_m", "y_m"]], indices=corners["ring"].astype(int))
+    rings: Any = shapely.linearrings(corners[["x_m", "y_m"]], indices=corners["ring"].astype(int))
     firsts = corners.drop_duplicates("ring")
     is_outline = ~firsts["hole"].astype(bool)
-    outlines = shapely.polygons(rings, indices=is_outline.cumsum() - 1)
+    outlines: Any = shapely.polygons(rings, indices=is_outline.cumsum() - 1)
     return list(map(Zone, firsts["zone"][is_outline], outlines, strict=True))

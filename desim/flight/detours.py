@@ -29,7 +29,7 @@ class _Corners(NamedTuple):
         """For each point and corner: whether their line only touches the corner's outline."""
         back = np.conj(self.at - points[:, None])
         sides = (back * (self.before - self.at)).imag * (back * (self.after - self.at)).imag
-        return sides >= -1e-3
+        return np.asarray(sides >= -1e-3)
 
 
 class Detours:

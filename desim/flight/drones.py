@@ -289,7 +289,7 @@ class Multirotor(Drone):
         reached_m_s = np.sqrt(acceleration * length_m + (entry_m_s**2 + exit_m_s**2) / 2)
         peak_m_s = np.clip(reached_m_s, 1e-12, top_m_s)
         lost_m = ((peak_m_s - entry_m_s) ** 2 + (peak_m_s - exit_m_s) ** 2) / (2 * acceleration)
-        seconds: Array = (length_m + lost_m * (length_m > 0)) / peak_m_s
+        seconds: Array = np.divide(length_m + lost_m * (length_m > 0), peak_m_s)
         return seconds
 
     def _passing_speeds(self, lengths_m: list[float], speeds_m_s: list[float]) -> Array:
@@ -305,6 +305,5 @@ class Multirotor(Drone):
         return np.array(passing_m_s)
 
 
-def _direction(bearing_deg: Values) -> Array:
-    direction: Array = np.exp(1j * np.radians(bearing_deg))
-    return direction
+def _direction(bearing_deg: Values) -> Any:
+    return np.exp(1j * np.radians(bearing_deg))

@@ -81,7 +81,7 @@ class ClusterGraph(_Graph):
         return self._routes.corners(origin, target) if self._routes else [origin, target]
 
     @staticmethod
-    def edge(origin: Point | Array, target: Point | Array) -> tuple[Array, Array]:
+    def edge(origin: Point | Array, target: Point | Array) -> tuple[Any, Any]:
         """The metres and the bearing, in degrees anticlockwise from east, between (x, y) pairs."""
         east_m = target[0] - origin[0]
         north_m = target[1] - origin[1]

@@ -105,7 +105,7 @@ class Pilot:
             margin_j = (self._exposure_j + flights.drone.exposure_j(steps)).max()
             joules = sum(step.joules for step in steps) + load_w * seconds
             joules += margin_j + flights.drone.spare_j
-            return seconds <= budget.seconds + _ROUNDING and joules <= budget.joules + _ROUNDING
+            return bool(max(seconds - budget.seconds, joules - budget.joules) <= _ROUNDING)
 
         direct = Trajectory(fix, flights.route(fix.position, fix.heading_deg, site))
         stay = with_visit(direct)

@@ -195,7 +195,7 @@ def _extremes(tile: Raster, corners: Array) -> tuple[Array, Array, Array]:
             blocks_m = combine.reduceat(blocks_m, range(0, blocks_m.shape[axis], size), axis)
         upper_m = combine(blocks_m[top, left], blocks_m[top, right])
         lower_m = combine(blocks_m[bottom, left], blocks_m[bottom, right])
-        return np.where(touched, combine(upper_m, lower_m), np.nan)
+        return np.asarray(np.where(touched, combine(upper_m, lower_m), np.nan))
 
     return over_cells(np.minimum), over_cells(np.maximum), known
 
