@@ -95,7 +95,7 @@ def invented_drive() -> desim.LinkLog:
 
 
 def answer(result: desim.Result) -> list[str]:
-    """How near the best policy comes to the yardsticks, which know every link's rate."""
+    """How near the best policy comes to the oracles, which know every link's rate."""
     if result.manifest["varied"] or not {"oracle", "best_fixed"} < set(result.policies):
         return []
     best = result.ranking()[0]

@@ -1,4 +1,4 @@
-"""Speed-ups that a class declares for itself, and the test of whether two objects can share one."""
+"""Flags by which a class declares that a speed-up is safe, and the test for equal objects."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 def never_inherit(cls: type, declaration: str) -> None:
-    """A subclass may do anything, so it has a declaration only if it makes it itself."""
+    """Clear a speed-up flag that `cls` does not set itself: a subclass may break its promise."""
     setattr(cls, declaration, vars(cls).get(declaration, False))
 
 

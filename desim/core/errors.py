@@ -1,4 +1,4 @@
-"""Errors that a user can act on. Each is one line, and survives the trip from a worker."""
+"""Errors that a user can act on. Each is one line, and can be pickled by a worker process."""
 
 import difflib
 import inspect
@@ -52,9 +52,10 @@ def require(name: str, value: float, low: float, high: float = math.inf) -> None
 
 
 def blame(error: Exception, who: str, culprit: object = None) -> DesimError:
-    """Restate `error` with who met it and the line of the user's that it came from.
+    """Restate `error` as a ScriptError that names `who` and the line of the user's code at fault.
 
-    If the user's code returned a bad value and is off the stack, `culprit` is pointed at instead.
+    If none of the user's code is on the stack, as after it has returned a bad value, the error
+    points at the function `culprit`.
     """
     if isinstance(error, ScriptError):
         return error

@@ -1,8 +1,8 @@
-"""What a simulation hands back: plain arrays that a worker can send home."""
+"""What a simulation hands back: plain arrays that a worker process can return."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,19 +10,6 @@ from desim.core.units import Array
 
 type Table = dict[str, Array]  # columns by name
 CURVE_POINTS = 1001
-
-
-class ScheduleRow(NamedTuple):
-    """One row of a schedule. Its power is constant, so the energy timeline follows from it."""
-
-    node: str
-    activity: str
-    place: str
-    start_s: float
-    end_s: float
-    energy_j: float  # used
-    battery_j: float  # the charge at `end_s`; NaN without a battery
-    charged_j: float  # put into the battery
 
 
 @dataclass(frozen=True)
@@ -103,4 +90,5 @@ def thinned(count: int, points: int = CURVE_POINTS) -> Array:
 
 
 def _held(sums: Array, length: int) -> Array:
+    """A curve lengthened by repeating its last value."""
     return sums[:, np.minimum(np.arange(length), sums.shape[1] - 1)]

@@ -18,7 +18,7 @@ def setting(default: Any, about: str, low: float | None = None, high: float | No
 
 
 def file_stamp(path: Path | None) -> object:
-    """Changes when a file does: a key for caching what was read from the path a setting names."""
+    """A value that changes whenever the file does, for the key of a cache of what was read."""
     if path is None:
         return None
     return path.resolve(), *stamps([path]).items()

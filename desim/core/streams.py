@@ -1,4 +1,4 @@
-"""Random streams by name: what one owner draws never moves another's draws."""
+"""Random streams by name: drawing from one stream never changes what another gives."""
 
 import hashlib
 import random

@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 
 from desim.core.errors import unknown
-from desim.core.records import ScheduleRow, Table, join, table
+from desim.core.records import Table, join, table
 from desim.kernel.node import Node
 from desim.kernel.script import Event
 from desim.kernel.world import World
+from desim.models.energy import ScheduleRow
 
 _NO_CHOICES = table(("node", "step", "time_s", "choice", "reward", "agent"), [])
 

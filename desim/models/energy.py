@@ -3,9 +3,9 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from desim.core.errors import require
-from desim.core.records import ScheduleRow
 
 _ROUNDING = 1e-12  # of the capacity: this close to empty or full is empty or full
 
@@ -44,6 +44,19 @@ class Load:
     watts: float
     in_background: bool = False  # it outlasts a failure of the node
     end_s: float = math.inf  # when it is due to end, if that is known
+
+
+class ScheduleRow(NamedTuple):
+    """One row of a schedule. Its power is constant, so the energy timeline follows from it."""
+
+    node: str
+    activity: str
+    place: str
+    start_s: float
+    end_s: float
+    energy_j: float  # used
+    battery_j: float  # the charge at `end_s`; NaN without a battery
+    charged_j: float  # put into the battery
 
 
 class Ledger:
@@ -103,14 +116,14 @@ class Ledger:
         self._book(load, load.watts * (now_s - load.start_s))
 
     def close_full(self, load: Load, now_s: float) -> None:
-        """End a load that draws nothing by putting in a full battery."""
+        """End a load of zero watts with the battery full, as after a swap."""
         missing_j = self.capacity_j - self.charge_j(now_s)
         self.loads.remove(load)
         self._charge_j = self.capacity_j
         self._book(load, -missing_j)
 
     def take(self, activity: str, place: str, now_s: float, joules: float) -> bool:
-        """Take `joules` at an instant, or all there is. Returns whether that was enough."""
+        """Take `joules` at once, or all that is left. Returns whether there was enough."""
         charge_j = self.charge_j(now_s)
         is_short = joules > charge_j
         taken_j = charge_j if is_short else max(joules, charge_j - self.capacity_j)

@@ -80,7 +80,7 @@ class Constellation:
 
     names: tuple[str, ...]
     satellites: Sequence[Satrec]
-    measured: bool = True  # measured elements go stale; designed ones hold at any date
+    measured: bool = True  # measured elements go stale, while a designed orbit holds at any date
     notes: tuple[str, ...] = ()  # warnings to show to the user
 
     @property
@@ -98,7 +98,10 @@ def sgp4_days(moment: datetime) -> float:
 def walker(
     satellites: int, planes: int, altitude_km: float, inclination_deg: float, phasing: int = 1
 ) -> Constellation:
-    """Circular orbits in even planes: a star within 10° of polar, and a delta otherwise."""
+    """A Walker constellation: circular orbits in evenly spaced planes.
+
+    Within 10° of polar the planes span 180° (a Walker star), and otherwise 360° (a Walker delta).
+    """
     require("satellites", satellites, 1, MAX_SATELLITES)
     require("planes", planes, 1, satellites)
     require("altitude_km", altitude_km, 160, 40_000)
@@ -107,8 +110,7 @@ def walker(
         raise InputError(f"satellites={satellites} must be a multiple of planes={planes}")
     spread_rad = math.pi if abs(inclination_deg - 90) <= 10 else math.tau
     motion_rad_min = 60 * math.sqrt(wgs72.mu / (wgs72.radiusearthkm + altitude_km) ** 3)
-    names = []
-    satrecs = []
+    satrecs = {}
     for index in range(satellites):
         plane, slot = divmod(index, satellites // planes)
         elements = Elements(
@@ -124,9 +126,8 @@ def walker(
             motion_rad_min=motion_rad_min,
             node_rad=spread_rad * plane / planes,
         )
-        names.append(f"Walker {plane + 1}-{slot + 1}")
-        satrecs.append(elements.satrec())
-    return Constellation(tuple(names), satrecs, measured=False)
+        satrecs[f"Walker {plane + 1}-{slot + 1}"] = elements.satrec()
+    return Constellation(tuple(satrecs), list(satrecs.values()), measured=False)
 
 
 class _Observer:
@@ -272,7 +273,7 @@ def _passes(orbit: Orbit, times_s: Array, sampled_deg: Array, mask_deg: float) -
 
 
 def _highest(score: Callable[[Array], Array], low_s: Array, high_s: Array) -> Array:
-    """When a score with one peak in each bracket is highest, to 1/20,000 of the bracket."""
+    """The time of the score's one peak from each `low_s` to `high_s`, to 1/20,000 of that span."""
     rows = np.arange(len(low_s))
     shares = np.linspace(0, 1, 21)
     for _ in range(4):

@@ -1,14 +1,15 @@
 """The built-in policies for picking a link, under their names."""
 
 from desim.models.policies.base import Policy
-from desim.models.policies.changing import KLUCB, SlidingUCB
 from desim.models.policies.classic import (
     DVS,
+    KLUCB,
     UCB,
     BestExpected,
     BestFixed,
     EpsilonGreedy,
     Random,
+    SlidingUCB,
     Thompson,
 )
 from desim.models.policies.geo import Geo
@@ -16,7 +17,7 @@ from desim.models.policies.tracking import Tracker
 
 
 def selection_policies(epsilon: float = 0.1, exploration: float = 2.0) -> dict[str, Policy]:
-    """The node-selection paper's policies, and the yardsticks."""
+    """The node-selection paper's policies, and the oracles."""
     return {
         "epsilon_greedy": EpsilonGreedy(epsilon),
         "ucb": UCB(exploration=exploration),

@@ -9,7 +9,7 @@ from scipy.special import rel_entr
 
 import desim
 from desim.models.policies.base import ALL, Outcome, View
-from desim.models.policies.changing import KLUCB, SlidingUCB, kl_bound
+from desim.models.policies.classic import KLUCB, SlidingUCB, kl_bound
 from desim.models.policies.geo import Geo, level_of
 from desim.models.policies.tracking import Tracker
 from desim.network.policies import tracking_policies

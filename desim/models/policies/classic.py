@@ -1,4 +1,4 @@
-"""The policies of the node-selection paper, and its yardsticks."""
+"""Published bandit policies, and the oracles that they are measured against."""
 
 import math
 
@@ -15,7 +15,7 @@ UNTRIED = np.array(1e-60)  # added to the pulls, it gives every untried arm the 
 
 
 class EpsilonGreedy(Policy):
-    """Each arm once; then a random arm with probability `epsilon`, else the best mean."""
+    """Tries each arm once. Then picks a random arm with probability `epsilon`, or the best mean."""
 
     batched = True
     first_pass = True
@@ -33,9 +33,10 @@ class EpsilonGreedy(Policy):
 
 
 class UCB(Policy):
-    """Each arm once; then the mean plus √(exploration × ln t / pulls).
+    """Tries each arm once. Then picks the highest mean + √(exploration × ln t / pulls).
 
-    The first paper's t counts the pulls so far; the second's also counts the one being chosen.
+    t is the number of pulls so far, as in the node-selection paper. With `counts_next_pull` it
+    includes the pull being chosen, as in the mission paper.
     """
 
     batched = True
@@ -92,13 +93,76 @@ class DVS(Policy):
 
 
 class Random(Policy):
-    """Any available arm."""
+    """Picks any available arm, each with the same chance."""
 
     batched = True
     first_pass = True
 
     def score(self, view: View) -> Array:
         return np.zeros_like(self.pulls[view.arms])
+
+
+class SlidingUCB(Policy):
+    """Garivier and Moulines: UCB on the last `window` outcomes alone."""
+
+    batched = True
+    first_pass = True
+
+    def __init__(self, window: int = 200, xi: float = 0.6) -> None:
+        require("window", window, 1, 100_000)
+        require("xi", xi, 0)
+        self.window = window
+        self.xi = xi
+
+    def start(self) -> None:
+        self._recent_pulls = self.table()
+        self._recent_total = self.table()
+        # Rings of each column's last outcomes.
+        self._arms = np.zeros((self.window, self.runs), int)
+        self._rewards = np.zeros((self.window, self.runs))
+
+    def score(self, view: View) -> Array:
+        pulls = self._recent_pulls[view.arms]
+        log_t = np.minimum(self.log_steps(), math.log(max(2, self.window)))
+        padding = np.sqrt(self.xi * log_t / (pulls + UNTRIED))
+        return np.asarray(self._recent_total[view.arms] / np.maximum(pulls, 1) + padding)
+
+    def learn(self, outcome: Outcome) -> None:
+        steps = self.steps if isinstance(self.steps, int) else self.steps[outcome.run]
+        oldest = steps % self.window, outcome.run
+        forgotten = self._arms[oldest], outcome.run
+        self._recent_pulls[forgotten] -= steps > self.window
+        self._recent_total[forgotten] -= self._rewards[oldest]
+        self._arms[oldest] = outcome.arm
+        self._rewards[oldest] = outcome.reward
+        self._recent_pulls[outcome.cell] += 1
+        self._recent_total[outcome.cell] += outcome.reward
+
+
+class KLUCB(Policy):
+    """Garivier and Cappé: the largest mean q for which pulls × KL(mean, q) ≤ ln t."""
+
+    batched = True
+    first_pass = True
+
+    def score(self, view: View) -> Array:
+        pulls = self.pulls[view.arms]
+        divergence = self.log_steps() / np.maximum(pulls, 1)
+        return np.where(pulls > 0, kl_bound(self.mean[view.arms], divergence), math.inf)
+
+
+def kl_bound(mean: Array, divergence: Array) -> Array:
+    """The q above `mean` at which the Bernoulli KL(mean, q) reaches `divergence`."""
+    p = np.clip(mean, 1e-12, 1 - 1e-12)
+    goal = divergence - p * np.log(p) - (1 - p) * np.log1p(-p)
+    # KL is convex and nearly straight in y = −ln(1 − q), so Newton's method needs few steps. It
+    # starts from the lesser of two upper bounds.
+    q = p + divergence + np.sqrt(divergence * (divergence + 2 * p * (1 - p)))
+    y = np.where(q < 1, -np.log1p(-np.minimum(q, 1 - 1e-15)), goal / (1 - p))
+    for _ in range(4):
+        q = -np.expm1(-y)
+        y -= ((1 - p) * y - p * np.log(q) - goal) * q / (q - p)
+    return np.asarray(-np.expm1(-y))
 
 
 class BestExpected(Oracle):
@@ -108,11 +172,11 @@ class BestExpected(Oracle):
 
     def score(self, view: View) -> Array:
         if view.expected_rate is None:
-            raise InputError("this yardstick needs expected rates, so it picks only users' links")
+            raise InputError("this oracle needs expected rates, so it picks only users' links")
         return np.asarray(view.expected_rate)
 
 
 class BestFixed(BestExpected):
-    """The node with the best expected rate over the whole run; while it is away, the next best."""
+    """The node with the best expected rate over the run, or the next best while it is away."""
 
     batched = True

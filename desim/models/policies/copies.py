@@ -1,4 +1,4 @@
-"""Many copies of policies, each of which plays one user in one run, behind one batched policy."""
+"""Lets policies that are not `batched` play in a batch, with one copy for each user in each run."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
@@ -12,13 +12,16 @@ from desim.models.policies.base import ALL, Arms, Outcome, Policy, View
 
 
 def can_play_for_all(policies: Sequence[Policy]) -> bool:
-    """Whether the first of these, given a column for each, plays as each of them would."""
+    """Whether the first policy can play for all: it is alone, or batched and equal to the rest."""
     first = policies[0]
     return len(policies) == 1 or (first.batched and all(alike(first, one) for one in policies))
 
 
 class Copies(Policy):
-    """Each copy scores and learns by itself. The tallies and the picks are made for all at once."""
+    """A batched policy whose columns are separate policies.
+
+    Each copy scores and learns by itself, but rewards are tallied and arms picked for all at once.
+    """
 
     batched = True
 

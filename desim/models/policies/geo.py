@@ -20,17 +20,17 @@ Cells = slice | Array | tuple[int | Array, int | Array]  # picks cells out of a 
 class Geo(Policy):
     """Learns each link's level and path-loss exponent, and so predicts it at any distance.
 
-    A link that is still untried is expected to be like the others were at a like distance.
+    A link that is still untried is expected to be as good as the others were at that distance.
     """
 
     batched = True
     sees_positions = True
 
-    optimism = 1.25  # deviations of the prediction
+    optimism = 1.25  # standard deviations added to a prediction
     usual_exponent = 3.0
     exponent_variance = 1.0
     least_drift = 3e-4  # variance per second
-    recovery_s = 10.0  # a sudden change may be undone within this, plus the time that it has lasted
+    recovery_s = 10.0  # a sudden change is expected to last this much longer than it has so far
     doubt = 0.001  # the variance that an untried link gains per second
 
     def start(self) -> None:
@@ -101,7 +101,7 @@ class Geo(Policy):
 
 
 class FirstLevels:
-    """The levels that links had when first tried, pooled about each of a ladder of distances."""
+    """Predicts an untried link's level from the first measurements of links about as far away."""
 
     step = 0.5
     log_m = np.arange(0, 20, step)  # from 1 m to beyond the geostationary orbit
@@ -114,7 +114,7 @@ class FirstLevels:
         self._exponent = exponent
 
     def add(self, run: int | Array, log_m: Values, level: Values, counts: Array) -> None:
-        """Add a level to each run where it `counts`, with most weight at like distances."""
+        """Record a level in the runs where `counts` is true, with most weight near its distance."""
         nearer = np.add.outer(-self.log_m, log_m)
         weight = counts * np.exp(-(nearer**2) / 2)
         there = level + self._exponent * nearer

@@ -8,7 +8,7 @@ from desim.core.errors import require
 from desim.core.units import Array
 from desim.models.policies.base import Outcome, Policy, View
 
-LONGEST_SLOT_S = 1.0  # a longer slot counts as this, or every slot would be spent on a look
+LONGEST_SLOT_S = 1.0  # longer slots count as this, or the policy would explore in every slot
 DEAD = 1e-6  # of the average link: a link that gives less is taken to give this
 ROOT = 0.1  # an average of this power is much like a geometric mean, but allows for zeros
 MOST_DOUBLINGS = 100.0  # far beyond any link, and far short of an overflow
@@ -19,8 +19,8 @@ class Tracker(Policy):
     """Picks the link that may by now be the best. The unit of the rates makes no difference.
 
     While a link is not in use, its estimate returns to its usual rate and its deviation grows.
-    A link that is usually faint is probably far away, and changes by factors. It gets a look
-    whenever it could have caught up by doubling.
+    A link that is usually faint is probably far away, so its rate can multiply as it comes nearer.
+    It is tried again as soon as doubling every `doubling_s` would have made it the best.
     """
 
     optimism: float = 1.4  # deviations added to an estimate
@@ -29,7 +29,7 @@ class Tracker(Policy):
     drift: float = 0.15  # the share by which a link's variance grows in each `memory_s` unseen
     faint: float = 0.025  # a link is faint if it usually gives under this share of the average
     doubling_s: float = 5.0  # how quickly a faint link may grow
-    far_ahead: float = 13.0  # with a link this many times the next, such looks cost too much
+    far_ahead: float = 13.0  # faint links are not tried while the best is this many times the next
 
     batched = True
 
