@@ -113,7 +113,7 @@ from .network.nodes import User as User
 from .network.orbiting_uav import OrbitingUAV as OrbitingUAV
 from .network.policies import selection_policies as selection_policies
 from .network.policies import tracking_policies as tracking_policies
-from .planning.orders import Charge as Charge
-from .planning.orders import GoHome as GoHome
-from .planning.orders import Wait as Wait
+from .planning.observation import Charge as Charge
+from .planning.observation import GoHome as GoHome
+from .planning.observation import Wait as Wait
 from .report.result import Result as Result

@@ -200,11 +200,7 @@ def _days(result: ResultTables) -> list[_Day]:
 
 
 def _with(label: str, words: str) -> str:
-    return f"With {label}, {words}." if label else f"{_capital(words)}."
-
-
-def _capital(words: str) -> str:
-    return words[:1].upper() + words[1:]
+    return f"With {label}, {words}." if label else f"{words[:1].upper()}{words[1:]}."
 
 
 def _at_most(sentences: list[str]) -> list[str]:

@@ -1,72 +1,89 @@
 """What the UAVs of one mission know of each other during a run."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import simpy
 
 from desim.core.units import Array
+from desim.kernel.world import World
 from desim.missions.station import Station
-from desim.missions.uav import MissionUAV
+from desim.missions.survivors import Service
 from desim.planning.pads import Pad, Stock
+from desim.planning.problem import PlanningProblem
 
-if TYPE_CHECKING:
-    from desim.missions.mission import Mission
+_REPAIR_WAIT_S = 86_400  # without a deadline, how long an endless script gets to make a repair
+
+
+@dataclass(slots=True)
+class Visit:
+    """One arrival at a cluster."""
+
+    uav: str
+    time_s: float
+    cluster: int
+    service: Service
+    previous_s: float  # the last visit there by any UAV; −∞ if there was none
+    served: int  # the requests that count; fewer than were cleared while a backhaul holds them
+    cost_j: float = 0.0  # with the turn and the flight that led to it
+    used_j: float = 0.0  # since the UAV's last visit, so also on the way to a station
+    is_through: bool = True  # false if it was broken off during the transmission
 
 
 class Fleet:
-    """Who is at work, who is bound where, and who has which share of the first pass."""
+    """Which UAVs are working, where each is bound, and each one's share of the first pass.
 
-    def __init__(self, mission: Mission) -> None:
-        self._mission = mission
-        self.problem = mission.problem()
-        self.stations: dict[Pad, Station] = dict(
-            zip(self.problem.pads, mission.stations, strict=True)
-        )
-        self.claims: dict[MissionUAV, int] = {}  # the cluster that each UAV is at or bound for
-        self.visited_s = np.full(len(mission.graph), -math.inf)
-        self.working = list(range(len(mission.uavs)))
-        self.shares: dict[int, list[int]] = {}
+    UAVs go by their numbers. `problem_for(load_w)` is the problem under a further electrical load.
+    """
+
+    def __init__(
+        self, world: World, problem_for: Callable[..., PlanningProblem], stations: Sequence[Station]
+    ) -> None:
+        self._clock = world.env
+        self._script = world.script
+        self.problem_for = problem_for
+        self.problem = problem_for()
+        self.stations = dict(zip(self.problem.pads, stations, strict=True))
+        self.claims: dict[int, int] = {}  # the cluster that each UAV is at or bound for
+        self.visits: list[Visit] = []
+        self.visited_s = np.full(len(self.problem.sizes), -math.inf)
+        self.working = list(range(self.problem.drones))
         self._signals: dict[str, simpy.Event] = {}
         self._share_out()
 
-    def claim(self, uav: MissionUAV, cluster: int | None) -> None:
+    def claim(self, number: int, cluster: int | None) -> None:
         """Note where a UAV is bound, if anywhere."""
-        before = self.claims.pop(uav, None)
+        before = self.claims.pop(number, None)
         if cluster is not None:
-            self.claims[uav] = cluster
+            self.claims[number] = cluster
         if self._signals and before not in (None, cluster):
             self._signal("release")
 
-    def set_working(self, uav: MissionUAV, is_working: bool) -> None:
+    def set_working(self, number: int, is_working: bool) -> None:
         """Count a UAV in or out. The clusters are shared anew among those at work."""
-        number = self._mission.uavs.index(uav)
         if not is_working:
-            self.claim(uav, None)
+            self.claim(number, None)
         if is_working != (number in self.working):
             self.working = sorted(set(self.working) ^ {number})
             self._share_out()
             self._signal("change")
 
-    def next_release(self) -> simpy.Event:
-        """To wait for: a UAV leaves the cluster that it had claimed."""
-        return self._signals.setdefault("release", self._mission.env.event())
+    def next_signal(self, name: str) -> simpy.Event:
+        """The next "release" of a claimed cluster, or "change" in which UAVs are working."""
+        return self._signals.setdefault(name, self._clock.event())
 
-    def next_change(self) -> simpy.Event:
-        """To wait for: a UAV drops out, or comes back."""
-        return self._signals.setdefault("change", self._mission.env.event())
-
-    def unclaimed(self, by: MissionUAV) -> Array:
+    def unclaimed(self, by: int) -> Array:
         """Which clusters have people, and no other UAV at or bound for them."""
         wanted: Array = self.problem.sizes > 0
         wanted[self._claimed(by)] = False
         return wanted
 
-    def seen_s(self, by: MissionUAV) -> Array:
+    def seen_s(self, by: int) -> Array:
         """`visited_s`, in which the clusters that others have claimed count as visited now."""
         seen_s = self.visited_s.copy()
-        seen_s[self._claimed(by)] = self._mission.now
+        seen_s[self._claimed(by)] = self._clock.now
         return seen_s
 
     def stocks(self, are_open: bool) -> dict[Pad, Stock]:
@@ -77,15 +94,31 @@ class Fleet:
             if station.stops >= 1 and station.available == are_open
         }
 
-    def _claimed(self, by: MissionUAV) -> list[int]:
-        return [cluster for uav, cluster in self.claims.items() if uav is not by]
+    @property
+    def awaits_repairs(self) -> bool:
+        """Whether a UAV or a station that is down may yet be repaired in time."""
+        has_time = self._clock.now < self._repairs_until_s
+        return has_time and (self.problem.deadline_s < math.inf or self._script.is_running)
+
+    def end_of_repairs(self) -> simpy.Event:
+        """When to stop waiting for a repair: the deadline or, without one, the script's end."""
+        too_late = self._clock.timeout(max(0.0, self._repairs_until_s - self._clock.now))
+        return too_late if self.problem.deadline_s < math.inf else self._script.end() | too_late
+
+    @property
+    def _repairs_until_s(self) -> float:
+        if self.problem.deadline_s < math.inf:
+            return self.problem.deadline_s
+        last_visit_s = self.visits[-1].time_s if self.visits else 0.0
+        return max(last_visit_s, self._script.last_due_s) + _REPAIR_WAIT_S
+
+    def _claimed(self, by: int) -> list[int]:
+        return [cluster for number, cluster in self.claims.items() if number != by]
 
     def _share_out(self) -> None:
         if self.working:
             shares = np.array_split(self.problem.tour, len(self.working))
-            self.shares = {
-                number: share.tolist() for number, share in zip(self.working, shares, strict=True)
-            }
+            self.shares = dict(zip(self.working, map(np.ndarray.tolist, shares), strict=True))
 
     def _signal(self, name: str) -> None:
         if event := self._signals.pop(name, None):

@@ -19,12 +19,11 @@ from desim.flight.traffic import Traffic
 from desim.flight.travel_costs import TravelCosts, flights
 from desim.kernel.clock import Clock, Life, Owner, Process
 from desim.kernel.world import World
-from desim.missions import metrics as debrief
-from desim.missions.coverage import service_table
+from desim.missions import metrics
 from desim.missions.demand import Demand, WaitingDemand
-from desim.missions.dispatcher import MOST_VISITS, Dispatcher, Visit, join_up
-from desim.missions.fleet import Fleet
-from desim.missions.sortie import sortie_table, waypoint_table
+from desim.missions.dispatcher import MOST_VISITS, Dispatcher, share_learning
+from desim.missions.fleet import Fleet, Visit
+from desim.missions.sortie import SortieLog, sortie_table, waypoint_table
 from desim.missions.station import Station
 from desim.missions.survivors import Radio, Residents, Survivors
 from desim.missions.uav import MissionUAV
@@ -36,7 +35,6 @@ from desim.planning.problem import PlanningProblem, shared
 if TYPE_CHECKING:
     from desim.flight.airspace import Airspace
 
-_HOPE_S = 86_400  # without a deadline, how long an endless script gets to mend what is down
 _PARTS = {"graph", "residents", "demand", "radio", "drone", "battery", "airspace", "flights"}
 _NUMBERS = {"hover_s", "deadline_s", "base", "uavs", "revisit_s", "priority"}
 
@@ -80,7 +78,6 @@ class Mission(World):
         self.drone = drone
         self.battery = battery
         self.hover_s = hover_s
-        self.hover_w = drone.holding_w
         self.deadline_s = deadline_s
         self.base = (float(base[0]), float(base[1]))
         self.airspace = airspace
@@ -88,7 +85,6 @@ class Mission(World):
         self.priority = tuple(map(float, priority))
         if len(self.priority) not in (0, len(self.graph)) or any(map(math.isnan, self.priority)):
             raise InputError(f"priority needs a number for each of {len(self.graph)} clusters")
-        self.base_name = "base"
         self.checks: list[Callable[[], None]] = []  # the scenario's own, made once it is built
         if airspace:
             airspace.check_base(self.base)
@@ -100,8 +96,8 @@ class Mission(World):
         self.uavs = [self.add(uav_class(name, self)) for name in names]
         self.tables["places"] = self.graph.table
         self.headline = "served"
-        self.key_metrics = list(debrief.KEY_METRICS)
-        self.lower_is_better = list(debrief.LOWER_IS_BETTER)
+        self.key_metrics = list(metrics.KEY_METRICS)
+        self.lower_is_better = list(metrics.LOWER_IS_BETTER)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__ and name in _PARTS | _NUMBERS:
@@ -141,6 +137,11 @@ class Mission(World):
         """Where its UAVs can recharge."""
         return [node for node in self.nodes.values() if isinstance(node, Station)]
 
+    @property
+    def sorties(self) -> list[SortieLog]:
+        """The log of every sortie so far, one UAV after the other."""
+        return [sortie for uav in self.uavs for sortie in uav.sorties]
+
     def problem(self, load_w: float = 0.0) -> PlanningProblem:
         """What planners know of the mission, for UAVs that draw `load_w` besides."""
         loaded = flights(self.graph, self.drone, self.base, load_w, self.airspace)
@@ -174,16 +175,14 @@ class Mission(World):
 
     def surge(self, cluster: int | str, factor: float, for_s: float = math.inf) -> None:
         """For a timed script: multiply a cluster's demand, from now on or `for_s`."""
-        if "env" not in vars(self):
-            raise InputError("nothing runs yet; hand the action to at() without its parentheses")
+        self._require_run()
         number = self._check_surge(self.now, cluster, factor, for_s)
         self.script.log("", "surge", f"{self.graph.names[number]}, factor={factor:g}", factor)
         self.demand.surge(number, factor, self.now, self.now + for_s)
 
     def change_wind(self, speed_m_s: float, from_deg: float | None = None) -> None:
         """For a timed script: a new steady wind, in which every drone plans again."""
-        if "env" not in vars(self):
-            raise InputError("nothing runs yet; hand the action to at() without its parentheses")
+        self._require_run()
         if not isinstance(self.drone, Multirotor):
             raise InputError("only a desim.Multirotor feels the wind")
         from_deg = self.drone.wind_from_deg if from_deg is None else from_deg
@@ -193,7 +192,6 @@ class Mission(World):
             return
         vars(self)["drone"] = drone
         vars(self)["flights"] = flights(self.graph, drone, self.base, 0.0, self.airspace)
-        self.hover_w = drone.holding_w
         self.longest_visit, self.usual_visit = visit_costs(self.flights, self.radio, self.hover_s)
         for uav in self.uavs:
             uav.replan()
@@ -235,15 +233,15 @@ class Mission(World):
     def start(self, clock: Clock, seed: int, run: int | None, traced_s: float) -> None:
         super().start(clock, seed, run, traced_s)
         self.demand.start(self._survivors(), self.deadline_s)
-        self.visits: list[Visit] = []
-        self.fleet = Fleet(self)
+        self.fleet = Fleet(self, self.problem, self.stations)
+        self.visits = self.fleet.visits
         self.last_active_s = 0.0
         self._visit_counts = [0] * len(self.graph)
         self._on_duty = set(self.uavs)
         self._over = clock.event()
         for number, uav in enumerate(self.uavs):
-            uav.dispatcher = Dispatcher(uav, number)
-        join_up([uav.dispatcher for uav in self.uavs])
+            uav.dispatcher = Dispatcher(uav, number, self.fleet, self.decisions)
+        share_learning([uav.dispatcher for uav in self.uavs])
 
     @property
     def end(self) -> simpy.Event:
@@ -255,21 +253,22 @@ class Mission(World):
             uav.dispatcher.review()
 
     def measure(self, worlds: Sequence[Self], policy: str) -> Record:
-        record = debrief.debrief(self)
+        record = metrics.record_of(self)
         self.demand.stop()
         return record
 
     def choices(self, run: int, policy: str) -> list[Table]:
         agents = [agent for agents in self.agents.values() for agent in agents]
         others = [agent.choices() for agent in agents if not isinstance(agent, Dispatcher)]
-        return [debrief.choice_table(self), *others]
+        return [metrics.choice_table(self), *others]
 
     def more_tables(self, run: int, policy: str) -> dict[str, Callable[[], Table]]:
         tables: dict[str, Callable[[], Table]] = {}
         if self.stations or self.drone.lands:
-            tables["sorties"] = partial(sortie_table, self.uavs)
+            capacity_j = self.battery.capacity_j
+            tables["sorties"] = partial(sortie_table, self.sorties, self.flights, capacity_j)
         if self.drone.lands:
-            tables["waypoints"] = partial(waypoint_table, self.uavs)
+            tables["waypoints"] = partial(waypoint_table, self.sorties)
         return tables
 
     def track_columns(self, track: Array) -> Table:
@@ -279,7 +278,8 @@ class Mission(World):
         return super().track_columns(track[:4]) | {"ground_m": track[4]}
 
     def summarise(self, sums: Table, runs: int) -> dict[str, Table]:
-        return {"service": {"place": self.graph.table["place"]} | service_table(sums, runs)}
+        places = {"place": self.graph.table["place"]}
+        return {"service": places | metrics.service_table(sums, runs)}
 
     # What its UAVs call.
 
@@ -301,7 +301,7 @@ class Mission(World):
         return visit
 
     def cut_short(self, visit: Visit) -> None:
-        """Take back what a visit that is broken off has not got through."""
+        """Break off a visit. The requests whose messages are not through yet wait on."""
         stayed_s = self.now - visit.time_s
         if stayed_s < visit.service.seconds:  # so the cluster still needs its visit
             visit.is_through = False
@@ -309,45 +309,31 @@ class Mission(World):
         visit.service = self.demand.cut_short(visit.cluster, stayed_s)
         visit.served = min(visit.served, visit.service.requests)
 
-    def miss(self, uav: MissionUAV) -> None:
+    def await_repair(self, uav: MissionUAV) -> None:
         """Wait for a UAV that has failed, for as long as it may be repaired."""
 
         def wait() -> Life:
             failed_s = self.now
             repair = self.env.process(iter(uav.becomes_available()))
-            yield repair | self.hope_lost()
+            yield repair | self.fleet.end_of_repairs()
             if uav.down:
                 self.stand_down(uav, failed_s)
 
-        self.fleet.set_working(uav, False)
+        self.fleet.set_working(uav.dispatcher.number, False)
         Process(self.env, wait, Owner("the mission"))
 
     def stand_down(self, uav: MissionUAV, since_s: float | None = None) -> None:
         """Count a UAV out for good. The mission ends with the last."""
-        self.fleet.set_working(uav, False)
+        self.fleet.set_working(uav.dispatcher.number, False)
         if uav in self._on_duty:
             self._on_duty.remove(uav)
             self.last_active_s = max(self.last_active_s, self.now if since_s is None else since_s)
             if not self._on_duty:
                 self._over.succeed()
 
-    @property
-    def has_hope(self) -> bool:
-        """Whether what is down may yet be repaired in time."""
-        if self.deadline_s < math.inf:
-            return self.now < self.deadline_s
-        return self.script.is_running and self.now < self._hope_until_s
-
-    def hope_lost(self) -> simpy.Event:
-        """The deadline or, without one, the end of the script."""
-        if self.deadline_s < math.inf:
-            return self.env.timeout(max(0.0, self.deadline_s - self.now))
-        return self.script.end() | self.env.timeout(max(0.0, self._hope_until_s - self.now))
-
-    @property
-    def _hope_until_s(self) -> float:
-        last_visit_s = self.visits[-1].time_s if self.visits else 0.0
-        return max(last_visit_s, self.script.last_due_s) + _HOPE_S
+    def _require_run(self) -> None:
+        if "env" not in vars(self):
+            raise InputError("nothing runs yet; hand the action to at() without its parentheses")
 
     def _survivors(self) -> Survivors:
         """The run's residents. All policies share their links, unless those depend on the time."""

@@ -1,4 +1,4 @@
-"""Policies that weigh a cluster's reward against the joules that a visit costs."""
+"""A mission's policies: a fixed patrol, and bandits that weigh rewards against joules."""
 
 import math
 
@@ -7,12 +7,28 @@ import numpy as np
 from desim.core.units import Array, Values
 from desim.models.policies.base import Outcome, Policy, View
 from desim.models.policies.classic import UCB, UNTRIED, Random
-from desim.planning.orders import Patrol
+from desim.planning.observation import observation_of
 from desim.planning.planner import Planner
 
 
+class Patrol(Policy):
+    """Repeats the first pass's order, and skips clusters that cannot be picked."""
+
+    batched = True
+    first_pass = True
+
+    def score(self, view: View) -> Array:
+        observed = observation_of(view)
+        tour = np.array(observed.tour, int)
+        scores = np.full(len(self.pulls), -len(tour))  # clusters outside its share come last
+        if len(tour):
+            last = observed.visited_s[tour].argmax()
+            scores[tour] = -((np.arange(len(tour)) - last - 1) % len(tour))
+        return scores[view.arms, None]
+
+
 class Budgeted(Policy):
-    """Tallies costs beside rewards."""
+    """A bandit that also tracks each cluster's cost."""
 
     first_pass = True
 
@@ -119,7 +135,7 @@ def _over(numerator: Values, denominator: Array) -> Array:
 
 
 def mission_policies(least_cost_j: float) -> dict[str, Policy]:
-    """The mission paper's policies, and the yardsticks."""
+    """The mission paper's policies, and two baselines."""
     return {
         "ucb": UCB(counts_next_pull=True),
         "bucb1": BUCB1(least_cost_j),

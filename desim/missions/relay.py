@@ -14,7 +14,7 @@ import numpy as np
 from desim.core.errors import InputError, require
 from desim.core.records import Record, Table
 from desim.kernel.node import Node
-from desim.missions.dispatcher import Visit
+from desim.missions.fleet import Visit
 from desim.missions.mission import Mission
 from desim.missions.uav import MissionUAV
 from desim.models.policies.base import Policy

@@ -4,14 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from desim.core.records import Table, table
 from desim.core.units import Position
 from desim.flight.drones import Drone, Multirotor
-
-if TYPE_CHECKING:
-    from desim.missions.aircraft import Aircraft
+from desim.flight.travel_costs import TravelCosts
 
 
 class Waypoint(NamedTuple):
@@ -29,6 +27,8 @@ class Waypoint(NamedTuple):
 class SortieLog:
     """From one take-off to the next landing."""
 
+    node: str
+    number: int  # from 1, for each node
     takeoff_s: float
     origin: str
     drone: Drone  # in the wind at take-off
@@ -47,53 +47,38 @@ class SortieLog:
         return " → ".join(filter(None, [self.origin, *stops, self.destination]))
 
 
-def sortie_table(fleet: Sequence[Aircraft]) -> Table:
-    """A row for each sortie."""
+def sortie_table(sorties: Sequence[SortieLog], flights: TravelCosts, capacity_j: float) -> Table:
+    """A row for each sortie. A real drone's rows say what a flight plan needs to know, too."""
     names = "node sortie takeoff_s landing_s stops route charge_left_j charge_left_share"
-    if fleet[0].mission.drone.lands:
+    rows: list[list[object]] = []
+    for one in sorties:
+        rows.append([one.node, one.number, one.takeoff_s, one.landing_s, len(one.stops), one.route])
+        rows[-1] += [one.charge_left_j, one.charge_left_j / capacity_j]
+        if flights.drone.lands:
+            drone = one.drone
+            wind = (
+                (drone.wind_m_s, drone.wind_from_deg) if isinstance(drone, Multirotor) else (0, 0)
+            )
+            rows[-1] += [_least_clearance_m(one, flights), *map(float, wind), one.upset]
+    if flights.drone.lands:
         names += " least_clearance_m wind_m_s wind_from_deg upset"
-    rows = [
-        _sortie_row(aircraft, number, sortie)
-        for aircraft in fleet
-        for number, sortie in enumerate(aircraft.sorties, 1)
-    ]
     return table(names.split(), rows)
 
 
-def waypoint_table(fleet: Sequence[Aircraft]) -> Table:
+def waypoint_table(sorties: Sequence[SortieLog]) -> Table:
     """A row for each take-off, and for the end of each step after it."""
     names = "node sortie time_s activity place x_m y_m z_m speed_m_s battery_j"
     rows = [
-        (aircraft.name, number, time_s, activity, place, *map(float, position), speed_m_s, charge_j)
-        for aircraft in fleet
-        for number, sortie in enumerate(aircraft.sorties, 1)
-        for time_s, activity, place, position, speed_m_s, charge_j in sortie.waypoints
+        (one.node, one.number, time_s, activity, place, *map(float, position), speed_m_s, charge_j)
+        for one in sorties
+        for time_s, activity, place, position, speed_m_s, charge_j in one.waypoints
     ]
     return table(names.split(), rows)
 
 
-def _sortie_row(aircraft: Aircraft, number: int, sortie: SortieLog) -> list[object]:
-    row = [
-        aircraft.name,
-        number,
-        sortie.takeoff_s,
-        sortie.landing_s,
-        len(sortie.stops),
-        sortie.route,
-        sortie.charge_left_j,
-        sortie.charge_left_j / aircraft.battery.capacity_j,
-    ]
-    drone = sortie.drone
-    if drone.lands:
-        wind = (drone.wind_m_s, drone.wind_from_deg) if isinstance(drone, Multirotor) else (0, 0)
-        row += [_least_clearance_m(aircraft, sortie), *map(float, wind), sortie.upset]
-    return row
-
-
-def _least_clearance_m(aircraft: Aircraft, sortie: SortieLog) -> float:
-    """Between the take-off and the landing."""
-    airspace = aircraft.mission.airspace
-    ground = airspace and airspace.ground
+def _least_clearance_m(sortie: SortieLog, flights: TravelCosts) -> float:
+    """The least height above the ground, leaving aside the take-off and the landing."""
+    ground = flights.airspace and flights.airspace.ground
     heights_m = [
         ground.least_clearance_m(start.position, end.position) if ground else end.position[2]
         for start, end in pairwise(sortie.waypoints)

@@ -1,8 +1,9 @@
 """Where a mission's UAVs refill their batteries."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import simpy
@@ -11,12 +12,10 @@ from desim.core.errors import InputError, require
 from desim.core.units import Point
 from desim.kernel.clock import Life, Stopped
 from desim.kernel.node import Node
+from desim.missions.aircraft import Aircraft
 from desim.models.energy import Load
 from desim.models.mobility.base import Fixed
 from desim.planning.pads import Pad, Stock
-
-if TYPE_CHECKING:
-    from desim.missions.uav import MissionUAV
 
 _NEVER_S = 1e9  # without a deadline, a service that has not ended by then is broken off
 _ROUNDING_S = 1e-6
@@ -79,21 +78,14 @@ class Station(Node):
         """Its spare batteries, as they are now."""
         return Stock(self.pad)
 
-    def ready_s(self, landing_s: float) -> float:
-        """When a UAV that lands then could take off again, if no other is in its way."""
-        if self.stops < 1:
-            return math.inf
-        return max(landing_s + self.service_s, self.stock.ready_s(landing_s))
-
     def serve(self, uav: Node) -> Life:
         """What happens to a UAV in a bay."""
         yield uav.recharge(self.service_s, place=self.name)
 
-    def receive_uav(self, uav: MissionUAV) -> Life:
+    def receive_uav(self, uav: Aircraft, end_of_repairs: Callable[[], simpy.Event]) -> Life:
         """A UAV that has landed waits for a bay and is served, unless it has to leave for home."""
-        mission = uav.mission
-        way_home_s = mission.flights.landing(self.point).seconds - mission.flights.descent.seconds
-        leave_s = min(mission.deadline_s, _NEVER_S) - way_home_s
+        way_home_s = uav.flights.landing(self.point).seconds - uav.flights.descent.seconds
+        leave_s = min(uav.deadline_s, _NEVER_S) - way_home_s
         last_start_s = leave_s - self.service_s
         yield from self._await_turn(uav, last_start_s)
         with self.queue.request() as bay:
@@ -102,16 +94,16 @@ class Station(Node):
                 yield bay | too_late
                 if not self.available:
                     reopening = self.world.env.process(iter(self.becomes_available()))
-                    yield reopening | too_late | mission.hope_lost()
+                    yield reopening | too_late | end_of_repairs()
                 uav.meter.stop_all(lambda load: load.activity == "queue")
             if bay.triggered and self.available and self.stops >= 1:
                 yield from self._serve_until(uav, leave_s)
 
-    def _await_turn(self, uav: MissionUAV, last_start_s: float) -> Life:
+    def _await_turn(self, uav: Aircraft, last_start_s: float) -> Life:
         """What a UAV waits for before it asks for a bay."""
         yield from ()
 
-    def _serve_until(self, uav: MissionUAV, leave_s: float) -> Life:
+    def _serve_until(self, uav: Aircraft, leave_s: float) -> Life:
         clock = self.world.env
         self.stops -= 1
         service = self.meter.start("serve", 0.0, uav.name)
@@ -126,7 +118,7 @@ class Station(Node):
         self.meter.stop(service)
         uav.is_topped_up = True
 
-    def _break_off(self, service: Load, uav: MissionUAV) -> None:
+    def _break_off(self, service: Load, uav: Aircraft) -> None:
         if service in self.meter.ledger.loads:
             uav.recall()
 
@@ -188,7 +180,7 @@ class SwapBay(Station):
         uav.meter.ledger.close_full(swap, self.now)
         uav.meter.announce()
 
-    def _await_turn(self, uav: MissionUAV, last_start_s: float) -> Life:
+    def _await_turn(self, uav: Aircraft, last_start_s: float) -> Life:
         if uav not in self._promised_s:
             self._recharged_s.append(self.stock.recharged_s(self.now))
             self._promised_s[uav] = self.stock.exchange(self.now)
@@ -197,7 +189,7 @@ class SwapBay(Station):
             self.battery_wait_s += start_s - self.now
             yield uav.spend("queue", start_s - self.now, place=self.name)
 
-    def _serve_until(self, uav: MissionUAV, leave_s: float) -> Life:
+    def _serve_until(self, uav: Aircraft, leave_s: float) -> Life:
         if self._promised_s[uav] <= self.now + self.service_s + _ROUNDING_S:
             yield from super()._serve_until(uav, leave_s)
             del self._promised_s[uav]

@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING
 from desim.core.errors import InputError
 from desim.core.units import Point
 from desim.kernel.clock import Life, Stopped
-from desim.missions.aircraft import Aircraft, Phase
+from desim.missions.aircraft import BASE, Aircraft, Phase
+from desim.missions.dispatcher import Dispatcher
 from desim.missions.station import Station
-from desim.planning.orders import Wait
+from desim.planning.observation import Wait
 
 if TYPE_CHECKING:
-    from desim.missions.dispatcher import Dispatcher
     from desim.missions.mission import Mission
-
-__all__ = ["MissionUAV", "Phase"]
 
 
 class MissionUAV(Aircraft):
@@ -29,8 +27,9 @@ class MissionUAV(Aircraft):
     dispatcher: Dispatcher  # its agent, which the mission gives it at the start
 
     def __init__(self, name: str, mission: Mission) -> None:
-        super().__init__(name, mission)
-        self.is_homebound = False
+        visits = mission.radio, mission.hover_s, mission.deadline_s
+        super().__init__(name, mission.pilots[name], mission.flights, mission.battery, *visits)
+        self.mission = mission
 
     def check_parts(self) -> None:
         """Refuse parts that were assigned, since the mission would not know of them."""
@@ -55,11 +54,11 @@ class MissionUAV(Aircraft):
                 yield from self.stop_at(order)
             elif isinstance(order, Wait):
                 yield from self.rest(order.seconds)
-            elif self._is_thrown_off():
+            elif self._must_land_nearby():
                 yield from self.land_at(*self._nearest_pad())
             else:
                 self.is_homebound = True
-        yield from self.land_at(self.mission.flights.base, self.mission.base_name)
+        yield from self.land_at(self.mission.base, BASE)
         self.mission.stand_down(self)
 
     def visit(self, cluster: int) -> Life:
@@ -82,48 +81,40 @@ class MissionUAV(Aircraft):
 
     def rest(self, seconds: float) -> Life:
         """Land at the base, and wait there for `seconds` or until the deadline."""
-        mission = self.mission
-        yield from self.land_at(mission.flights.base, mission.base_name)
-        left_s = max(0.0, mission.deadline_s - self.now)
-        wait = self.spend("wait", min(seconds, left_s), place=mission.base_name)
+        yield from self.land_at(self.mission.base, BASE)
+        left_s = max(0.0, self.deadline_s - self.now)
+        wait = self.spend("wait", min(seconds, left_s), place=BASE)
         yield wait | self.dispatcher.wakeup if self.dispatcher.wakeup else wait
         self.meter.stop_all(lambda load: load.activity == "wait")
 
     def stop_at(self, station: Station) -> Life:
         """Land at a station, wait for a bay, and be served."""
         yield from self.land_at(station.point, station.name)
-        yield from station.receive_uav(self)
-
-    def recall(self) -> None:
-        """Break off, fly home and stay there."""
-        self.log_event("recall")
-        self.is_homebound = True
-        if not self.down:
-            self.upset("a recall cut it short")
-            self.divert(self.run)
+        yield from station.receive_uav(self, self.mission.fleet.end_of_repairs)
 
     def replan(self) -> None:
-        """Drop what it is flying, and decide anew in the mission's present wind."""
+        """Break off the present leg, and decide anew in the mission's present wind."""
+        self.flights = self.mission.flights
         self.dispatcher.replan()
         if self.is_under_way and not self.down:
-            self.upset("the wind changed during it")
+            self.mark_unflyable("the wind changed during it")
             self.divert(self.run)
 
     def fail(self, for_s: float = math.inf) -> None:
         """Stop, until `repair` or `for_s`. The mission waits while it may be repaired."""
         super().fail(for_s)
-        self.mission.miss(self)
+        self.mission.await_repair(self)
 
     def when_empty(self) -> Life:
         """Come down, and leave the mission."""
-        self.upset("the battery ran out")
+        self.mark_unflyable("the battery ran out")
         if seconds := self.come_down():
             yield self.spend("empty", seconds)
         self.mission.stand_down(self)
         yield from super().when_empty()
 
-    def _is_thrown_off(self) -> bool:
-        """Whether a failure or the wind has left it out where no pad may be within its reserve."""
+    def _must_land_nearby(self) -> bool:
+        """Whether a failure or a change of wind has left it away from a pad, and perhaps short."""
         is_upset = bool(self.sorties and self.sorties[-1].upset)
         if not (is_upset and self.mission.drone.lands) or self.is_on_a_pad:
             return False
@@ -136,12 +127,12 @@ class MissionUAV(Aircraft):
         if not mission.drone.lands or self.phase is not Phase.PARKED or self.point == mission.base:
             return False
         point, _ = self._nearest_pad()
-        is_late = self.now + self.cost_to_land_at(mission.base).seconds > mission.deadline_s + 1e-6
+        is_late = self.now + self.cost_to_land_at(mission.base).seconds > self.deadline_s + 1e-6
         return bool(is_late or self.cost_to_land_at(point).joules > self.charge_j)
 
     def _nearest_pad(self) -> tuple[Point, str]:
         """The base or the open station that takes the least charge to get to, and its name."""
         mission = self.mission
-        pads = [(mission.base, mission.base_name)]
+        pads = [(mission.base, BASE)]
         pads += [(station.point, station.name) for station in mission.stations if station.available]
         return min(pads, key=lambda pad: self.cost_to_land_at(pad[0]).joules)

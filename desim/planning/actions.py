@@ -1,4 +1,4 @@
-"""Where a drone may go next. Wherever that is, its battery can still take it home in time."""
+"""The sites and pads that a drone may go to next, and still get home in time on its battery."""
 
 import math
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ class VehicleState(NamedTuple):
     point: Point
     heading_deg: float  # NaN if the next leg needs no turn
     budget: Cost  # until the deadline and the reserve, once it is in the air
-    climb_s: float  # until it is in the air
+    climb_s: float  # until it is at cruising height
     is_topped_up: bool  # it has a full battery, and has not left the ground
 
     def is_ready_at(self, pad: Pad) -> bool:
@@ -61,7 +61,7 @@ class FeasibleActions:
             home_m = math.dist(drone.point, base)
             self.in_reach = [pad for pad in stocks if math.dist(drone.point, pad.point) <= home_m]
         nearest = min(self.in_reach, key=lambda pad: math.dist(pad.point, base), default=None)
-        # It keeps enough to get to a pad, for as long as a stop there is of any use.
+        # Sorties end at the pad nearest the base, until no visit is possible that way.
         self.via = nearest.point if nearest else base
         self.now = self._in_range(self.via)
         if self.via != base and not self.now.any() and not self.after_refill.any():
@@ -80,7 +80,7 @@ class FeasibleActions:
                 continue
             way, _ = flights.move(drone.heading_deg, flights.leg(drone.point, first.point))
             landing_s = float(drone.now_s + way.seconds + flights.descent.seconds)
-            ready_s = max(landing_s + first.service_s, self.stocks[first].ready_s(landing_s))
+            ready_s = self.stocks[first].ready_s(landing_s)
             for pad, transfer_s in transfers[first].items():
                 known_s = best[pad].ready_s if pad in best else math.inf
                 if ready_s + transfer_s < known_s and not drone.is_ready_at(pad):
@@ -99,13 +99,13 @@ class FeasibleActions:
 
     @cached_property
     def useful_pads(self) -> list[Pad]:
-        """Those where a refill leaves time for a visit."""
+        """The pads where a refill still leaves time for a visit."""
         rows = zip(self.refills, self._ends_s, strict=True)
         return [pad for pad, ends_s in rows if ends_s.min() < math.inf]
 
     @property
-    def hub(self) -> Pad | None:
-        """Where to refill, if that is of use: the pad from which it is back over the base first."""
+    def best_pad(self) -> Pad | None:
+        """The useful pad from which it is back over the base soonest, if it needs a refill."""
         if self.drone.is_topped_up:
             return None
         flights = self.problem.flights
@@ -119,8 +119,8 @@ class FeasibleActions:
         """Where to land first, on the quickest way to a site that it cannot visit at once."""
         return list(self.refills.values())[self._ends_s[:, site].argmin()].first
 
-    def strike(self, site: int) -> None:
-        """Take out a site that turns out to be too far for now."""
+    def rule_out(self, site: int) -> None:
+        """Remove a site whose exact route turns out not to fit."""
         self.now[site] = False
         if self.drone.is_topped_up:
             self.after_refill[site] = False

@@ -1,33 +1,20 @@
 """A beam search for the route that collects the most prize on a budget of time and energy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from desim.core.units import Array, Point
-from desim.flight.drones import Cost
-from desim.flight.travel_costs import NO_HEADING, Leg, TravelCosts
+from desim.flight.travel_costs import NO_HEADING, Leg
+from desim.planning.actions import VehicleState
+from desim.planning.problem import PlanningProblem
 
 _NO_WAY = 1e15  # seconds or joules; finite, so that it can be multiplied by 0
 
 # From each stop's state and the seconds until arrival: the prize, and the state after the visit.
 # Both have a row per route and a column per stop.
 type Collect = Callable[[Array, Array], tuple[Array, Array]]
-
-
-@dataclass(frozen=True)
-class RemainingBudget:
-    """What is left of a flight, which ends by way of `via` within `budget`."""
-
-    flights: TravelCosts
-    position: Point
-    heading_deg: float  # NaN if the next leg needs no turn
-    via: Point
-    budget: Cost
-    longest_visit: Cost  # a stop can be added only if this much would still fit
-    usual_visit: Cost
 
 
 class Route(NamedTuple):
@@ -38,21 +25,29 @@ class Route(NamedTuple):
 
 
 def best_route(
-    leeway: RemainingBudget, stops: Array, state: Array, collect: Collect, width: int, depth: int
+    problem: PlanningProblem,
+    drone: VehicleState,
+    via: Point,
+    stops: Array,
+    state: Array,
+    collect: Collect,
+    width: int,
+    depth: int,
 ) -> Route:
     """Grow `width` routes over the clusters `stops`, one visit at a time, to at most `depth`.
 
-    A route may return to a stop. Routes are ranked by prize per share of the budget spent.
+    A route may return to a stop, and ends by way of `via` within the drone's budget. Routes are
+    ranked by prize per share of the budget spent.
     """
     count = len(stops)
-    legs, closing = _legs(leeway, stops)
-    per_budget = 1 / np.maximum(leeway.budget, 1e-9)[:, None, None]
-    visit = np.array(leeway.usual_visit)[:, None, None]
-    # Routes with the same stops and the same end have the same sum of these marks and end.
+    legs, closing = _legs(problem, drone.point, via, stops)
+    per_budget = 1 / np.maximum(drone.budget, 1e-9)[:, None, None]
+    visit = np.array(problem.usual_visit)[:, None, None]
+    # A route's hash is the sum of its stops' marks, plus its last stop. It ignores their order.
     marks = np.random.default_rng(0).integers(1 << 48, size=count) * count
 
     at = np.array([count])
-    heading_deg = np.array([leeway.heading_deg])
+    heading_deg = np.array([drone.heading_deg])
     spent = np.zeros((2, 1))  # seconds and joules
     prize = np.zeros(1)
     states = state[None]
@@ -60,7 +55,7 @@ def best_route(
     marked = np.zeros(1, int)
     best = Route([], 0.0)
     for step in range(depth):
-        move, headings_deg = leeway.flights.move(heading_deg[:, None], Leg(*legs.take(at, 1)))
+        move, headings_deg = problem.flights.move(heading_deg[:, None], Leg(*legs.take(at, 1)))
         arrival = spent[:, :, None] + move
         gains, after = collect(states, arrival[0])
         totals = prize[:, None] + gains
@@ -80,21 +75,21 @@ def best_route(
         states[np.arange(len(kept)), at] = after.take(kept)
         paths = paths[parent]
         paths[:, step] = at
-        richest = prize.argmax()
-        if prize[richest] > best.prize:
-            best = Route(stops[paths[richest, : step + 1]].tolist(), prize[richest])
+        top = prize.argmax()
+        if prize[top] > best.prize:
+            best = Route(stops[paths[top, : step + 1]].tolist(), prize[top])
     # A route that is cut short is expected to go on as it began.
     return Route(stops[paths[0]].tolist(), prize[0]) if ranks[kept[0]] > best.prize else best
 
 
-def _legs(leeway: RemainingBudget, stops: Array) -> tuple[Array, Array]:
-    """From each stop, and last from the UAV, to each stop: the leg, and the cost to end there."""
-    flights = leeway.flights
+def _legs(problem: PlanningProblem, origin: Point, via: Point, stops: Array) -> tuple[Array, Array]:
+    """From each stop, and last from `origin`, to each stop: the leg, and the cost to end there."""
+    flights = problem.flights
     points = flights.graph.xy[:, stops]
-    legs = flights.legs(np.column_stack([points, leeway.position])[:, :, None], points)
+    legs = flights.legs(np.column_stack([points, origin])[:, :, None], points)
     heading_deg = np.where(legs.distance_m > 0, legs.arrival_deg, NO_HEADING)
-    back, _ = flights.move(heading_deg, flights.legs(points, leeway.via))
-    fixed = np.add(leeway.longest_visit, flights.landing(leeway.via))
+    back, _ = flights.move(heading_deg, flights.legs(points, via))
+    fixed = np.add(problem.longest_visit, flights.landing(via))
     closing = np.array(back) + fixed[:, None, None]
     return np.array(legs).clip(max=_NO_WAY), closing.clip(max=_NO_WAY)
 

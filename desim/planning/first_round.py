@@ -1,4 +1,4 @@
-"""The first round: every site in range as soon as can be, or else the most people."""
+"""Plans the first visit to every site in range or, if the day is too short, to most people."""
 
 import math
 from collections import Counter
@@ -9,10 +9,9 @@ from itertools import chain, takewhile
 import numpy as np
 
 from desim.core.units import Array
-from desim.planning.packing import FEW_SITES, MOST_SITES, Slot, pack
+from desim.planning.packing import FEW_SITES, MOST_SITES, SortieType, pack
 from desim.planning.pads import Timetable
-from desim.planning.problem import PlanningProblem
-from desim.planning.trips import Start, Trip, plan_trip, take_off
+from desim.planning.problem import PlanningProblem, Start, Trip, plan_trip, take_off
 
 _FEW_SORTIES_EACH = 4  # with more than this for each drone, the work evens out by itself
 _BALANCING_STEPS = 4
@@ -23,11 +22,11 @@ _SORTIE_SHARES = 1.0, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6  # of a battery
 def first_round(problem: PlanningProblem) -> tuple[Trip, ...]:
     """The sorties in the order in which they take off. Higher priorities come first."""
     wanted = problem.reachable & (problem.sizes > 0)
-    planner = _Round(problem)
+    growing = _Round(problem)
     for priority in np.unique(problem.priorities[wanted])[::-1]:
-        if not planner.add(np.flatnonzero(wanted & (problem.priorities == priority))):
+        if not growing.add(np.flatnonzero(wanted & (problem.priorities == priority))):
             break
-    return tuple(planner.trips)
+    return tuple(growing.trips)
 
 
 class _Round:
@@ -108,41 +107,41 @@ class _Round:
         sites = np.concatenate([trip.stops for trip in new])[:MOST_SITES]
         full_s = max(trip.seconds * problem.usable_j / trip.needed_j[-1] for trip in new)
         shares = _SORTIE_SHARES if len(sites) <= FEW_SITES else _SORTIE_SHARES[:1]
-        divisions = [self._rooms_s(settled, share * full_s, len(sites)) for share in shares]
-        for rooms_s in filter(None, dict.fromkeys(divisions)):
-            slots = [
-                Slot(self._fresh, count, problem.hub.service_s, room_s)
-                for room_s, count in Counter(rooms_s).items()
+        divisions = [self._sortie_limits_s(settled, share * full_s, len(sites)) for share in shares]
+        for limits_s in filter(None, dict.fromkeys(divisions)):
+            types = [
+                SortieType(self._fresh, count, problem.hub.service_s, limit_s)
+                for limit_s, count in Counter(limits_s).items()
             ]
-            packed = pack(problem, sites, slots, optional=True, effort=len(shares) ** -0.5)
+            packed = pack(problem, sites, types, optional=True, effort=len(shares) ** -0.5)
             yield [*settled, *chain(*(sorted(trips, key=self._rank) for trips in packed))]
 
-    def _rooms_s(self, settled: list[Trip], sortie_s: float, most: int) -> tuple[float, ...]:
-        """The sorties of this length that follow, of which the day's end cuts the last short."""
+    def _sortie_limits_s(
+        self, settled: list[Trip], sortie_s: float, most: int
+    ) -> tuple[float, ...]:
+        """The length of each sortie that can follow. The end of the day cuts the last short."""
         timetable = self._after(settled)
         last_s = self.problem.last_landing_s
-        rooms_s: list[float] = []
-        while timetable.takeoff_s < last_s and len(rooms_s) < most:
-            rooms_s.append(min(sortie_s, last_s - timetable.fly(sortie_s)))
-        return tuple(rooms_s)
+        limits_s: list[float] = []
+        while timetable.takeoff_s < last_s and len(limits_s) < most:
+            limits_s.append(min(sortie_s, last_s - timetable.fly(sortie_s)))
+        return tuple(limits_s)
 
     def _nearest_first(self, sites: Array) -> list[Trip]:
-        """What a patrol would fly. It wins at times, where the day ends within a hair."""
+        """The sorties of a nearest-first patrol, which sometimes fit one more site in the day."""
         problem = self.problem
-        left = np.array(problem.flights.graph.tour(problem.flights.base, sites))[
-            : self._most_visits()
-        ]
+        tour = problem.flights.graph.tour(problem.flights.base, sites)
+        left = np.array(tour[: self._most_visits()])
         plan = list(self.trips)
         while len(left):
-            trip = plan_trip(problem, self._fresh, left[:MOST_SITES]).within(
-                joules=problem.usable_j
-            )
+            whole = plan_trip(problem, self._fresh, left[:MOST_SITES])
+            trip = whole.within(joules=problem.usable_j)
             plan += [trip] if trip else []
             left = left[len(trip.stops) if trip else 1 :]
         return plan
 
     def _within_the_day(self, plan: list[Trip]) -> list[Trip]:
-        timetable = self._timetable()
+        timetable = self._after([])
         kept = []
         for trip in plan:
             if timetable.takeoff_s == math.inf:
@@ -153,18 +152,15 @@ class _Round:
         return kept
 
     def _merit(self, plan: list[Trip]) -> tuple[float, ...]:
-        """No loss of a higher priority, then more people, more sites and an earlier end."""
+        """Ranks plans: by the higher priorities kept, then people, then sites, then the end."""
         kept = np.isin(_stops(self.trips), _stops(plan)).sum()
-        timetable = self._timetable()
+        timetable = self._after([])
         ends_s = [timetable.fly(trip.seconds) + trip.seconds for trip in plan]
         people = self.problem.sizes[_stops(plan)].sum()
         return kept, people, _count(plan), -round(max(ends_s, default=0))
 
-    def _timetable(self) -> Timetable:
-        return Timetable(self.problem.hub, [(0.0, False)] * self.problem.drones)
-
     def _after(self, plan: list[Trip]) -> Timetable:
-        timetable = self._timetable()
+        timetable = Timetable(self.problem.hub, [(0.0, False)] * self.problem.drones)
         for trip in plan:
             timetable.fly(trip.seconds)
         return timetable
@@ -193,7 +189,7 @@ class _Round:
         return int(min(by_time, by_energy, len(problem.sizes)))
 
     def _shortlist(self, sites: Array) -> Array:
-        """Leave out what has no chance in a day that is far too short."""
+        """Drop the least promising sites, if there are far more than the day has room for."""
         problem = self.problem
         lone_j = np.asarray(problem.lone_visits(problem.hub.point, problem.hub.point).joules)[sites]
         # The further out a site is, the less of a battery is left for visits there.
@@ -216,25 +212,25 @@ class _Round:
         opening_s = start.seconds + max(problem.hub.service_s, problem.usual_visit.seconds)
         trips: list[Trip] = []
         for sector in np.array_split(sites[bearings_deg.argsort(kind="stable")], sectors):
-            new = Slot(start, len(sector), opening_s, longest_s)
+            new = SortieType(start, len(sector), opening_s, longest_s)
             trips += chain(*pack(problem, sector, [*unfinished, new], effort=effort))
             unfinished = []
         return trips
 
-    def _unfinished(self, longest_s: float) -> list[Slot]:
-        """Each drone's last sortie can take more stops. Its first may differ from the rest."""
+    def _unfinished(self, longest_s: float) -> list[SortieType]:
+        """Sorties with room left: each drone's last, and first flights on a partial charge."""
         problem = self.problem
-        slots = []
+        types = []
         for trip in self.trips[-problem.drones :]:
             point = problem.flights.graph.positions[trip.stops[-1]]
             leaving_s = trip.arrivals_s[-1] + problem.longest_visit.seconds
             onward = Start(point, leaving_s, trip.spent_j[-1])
-            slots.append(Slot(onward, longest_s=longest_s, begun=trip))
+            types.append(SortieType(onward, longest_s=longest_s, begun=trip))
         spent_j = self._fresh.joules + (problem.usable_j - problem.initial_j)
         first_flight = Start(problem.flights.base, self._fresh.seconds, spent_j)
-        if first_flight != self._fresh and len(slots) < problem.drones:
-            slots.append(Slot(first_flight, problem.drones - len(slots), longest_s=longest_s))
-        return slots
+        if first_flight != self._fresh and len(types) < problem.drones:
+            types.append(SortieType(first_flight, problem.drones - len(types), longest_s=longest_s))
+        return types
 
 
 def _stops(plan: Sequence[Trip]) -> Array:

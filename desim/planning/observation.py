@@ -1,11 +1,17 @@
-"""What a mission's policy is told of its situation."""
+"""What a mission's policy is told of its situation, and what it may answer besides a cluster."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
-from desim.core.units import Array, Point
-from desim.flight.drones import Cost
-from desim.flight.travel_costs import TravelCosts
+import numpy as np
+
+from desim.core.errors import InputError, require
+from desim.core.units import Array
+from desim.flight.travel_costs import Leg
+from desim.models.policies.base import Arms, Order, View
 from desim.planning.actions import FeasibleActions, VehicleState
 from desim.planning.problem import PlanningProblem
 
@@ -16,48 +22,96 @@ class Observation:
 
     problem: PlanningProblem
     drone: VehicleState
-    offer: FeasibleActions
+    actions: FeasibleActions
     number: int  # of the UAV that asks
     working: Sequence[int]  # the UAVs that have neither failed nor gone home
     tour: Sequence[int]  # this UAV's share of the first pass
     visited_s: Array  # when any UAV last arrived at, or set out for, each cluster; −∞ if never
 
-    @property
-    def flights(self) -> TravelCosts:
-        """The cost of any trip, and the graph."""
-        return self.problem.flights
+
+class MissionView(View):
+    """The view in a mission. Its tables are worked out only if the policy reads them."""
+
+    def __init__(
+        self, arms: Arms, now_s: float, charge_j: float, observe: Callable[[], Observation]
+    ) -> None:
+        self.arms = arms
+        self.now_s = now_s
+        self.available = self.expected_rate = None
+        self.charge_j = charge_j
+        self._observe = observe
+
+    @cached_property
+    def chart(self) -> Observation:
+        """All that the UAV knows, for a policy that plans ahead."""
+        return self._observe()
+
+    @cached_property
+    def distance_m(self) -> Array:
+        """The length of the way to each cluster that can be picked."""
+        return np.reshape(self._legs.distance_m, (-1, 1))
+
+    @cached_property
+    def turn_deg(self) -> Array:
+        """The turn on to the way to each cluster that can be picked."""
+        graph = self.chart.problem.flights.graph
+        angle_deg = graph.turn_deg(self.chart.drone.heading_deg, self._legs.bearing_deg)
+        return np.reshape(np.fmax(angle_deg, 0) * (self._legs.distance_m > 0), (-1, 1))
 
     @property
-    def position(self) -> Point:
-        """The spot that the UAV is over."""
-        return self.drone.point
+    def since_s(self) -> Array:
+        """The time since any UAV last visited each of those clusters; infinite if none has."""
+        return self.now_s - self.chart.visited_s[self.arms, None]
 
     @property
-    def heading_deg(self) -> float:
-        """NaN if the next leg needs no turn."""
-        return self.drone.heading_deg
+    def usable_j(self) -> float:
+        """The charge above the reserve, less any climb."""
+        return float(self.chart.drone.budget.joules)
 
     @property
-    def via(self) -> Point:
-        """The sortie ends with a flight here, and then `flights.landing(via)`."""
-        return self.offer.via
+    def stations(self) -> Sequence[str]:
+        """The names of the stations in reach, nearest first."""
+        here = self.chart.drone.point
+        pads = sorted(self.chart.actions.in_reach, key=lambda pad: math.dist(pad.point, here))
+        return [pad.name for pad in pads]
 
-    @property
-    def budget(self) -> Cost:
-        """What is left until the deadline and the reserve. Any climb is already paid."""
-        return self.drone.budget
+    @cached_property
+    def _legs(self) -> Leg:
+        flights = self.chart.problem.flights
+        return flights.legs(self.chart.drone.point, flights.graph.xy[:, self.arms])
 
-    @property
-    def longest_visit(self) -> Cost:
-        """A cluster is on offer only if this much would still fit."""
-        return self.problem.longest_visit
 
-    @property
-    def usual_visit(self) -> Cost:
-        """Hovering, without the transmitter's energy."""
-        return self.problem.usual_visit
+def observation_of(view: View) -> Observation:
+    """`view.chart`, or an error if a policy for missions is used outside one."""
+    if not isinstance(view, MissionView):
+        raise InputError("this policy is for missions")
+    return view.chart
 
-    @property
-    def patience_s(self) -> float:
-        """How long requests wait; 0 if they do not."""
-        return self.problem.patience_s
+
+LONGEST_WAIT_S = 1e9
+
+
+@dataclass(frozen=True)
+class Wait(Order):
+    """Land at the base, and wait there."""
+
+    name: ClassVar[str] = "wait"
+
+    seconds: float
+
+    def __post_init__(self) -> None:
+        require("the seconds to wait", self.seconds, 1e-3, LONGEST_WAIT_S)
+
+
+@dataclass(frozen=True)
+class Charge(Order):
+    """Recharge at a station, by default the nearest. If it is out of reach, the UAV goes home."""
+
+    station: str | None = None
+
+
+@dataclass(frozen=True)
+class GoHome(Order):
+    """End this UAV's mission."""
+
+    name: ClassVar[str] = "home"

@@ -9,8 +9,7 @@ import numpy as np
 
 from desim.core.units import Array, Values
 from desim.flight.travel_costs import NO_HEADING
-from desim.planning.problem import PlanningProblem
-from desim.planning.trips import Start, Trip, plan_trip
+from desim.planning.problem import PlanningProblem, Start, Trip, plan_trip
 
 FEW_SITES = 60  # among so few, a search is quick enough to be tried in several ways
 MOST_SITES = 400  # in one search, whose tables grow with the square
@@ -24,8 +23,8 @@ _USUAL_PRIZE = 200_000
 _NO_WAY = 10**9
 
 
-class Slot(NamedTuple):
-    """Room for some sorties that all begin alike."""
+class SortieType(NamedTuple):
+    """Some sorties that share a start and a time limit. Each is a vehicle type to PyVRP."""
 
     start: Start
     sorties: int = 1
@@ -37,33 +36,33 @@ class Slot(NamedTuple):
 def pack(
     problem: PlanningProblem,
     sites: Array,
-    slots: Sequence[Slot],
+    types: Sequence[SortieType],
     *,
     optional: bool = False,
     effort: float = 1,
 ) -> list[list[Trip]]:
-    """For each slot, its share of the sorties that visit all the sites in the least time.
+    """The sorties of each type, which together visit all the sites in the least time.
 
     If the sites are `optional`, the sorties reach the most people instead. The search stops after
     a number of steps and not by the clock, so its answer is always the same.
     """
-    # The search cannot price a turn by its angle. It allows for a usual one where that turns out
-    # to be enough, which among many sorties is rare, and else for the sharpest.
+    # PyVRP cannot price a turn by its angle. Among few sites, try 90° for every turn and check
+    # the result. Otherwise assume 180°, which always fits.
     if len(sites) <= FEW_SITES:
-        packed = _search(problem, sites, slots, optional, effort, turn_deg=90)
+        packed = _search(problem, sites, types, optional, effort, turn_deg=90)
         if all(
-            trip.needed_j[-1] <= problem.usable_j and trip.seconds <= slot.longest_s
-            for slot, trips in zip(slots, packed, strict=True)
+            trip.needed_j[-1] <= problem.usable_j and trip.seconds <= kind.longest_s
+            for kind, trips in zip(types, packed, strict=True)
             for trip in trips
         ):
             return packed
-    return _search(problem, sites, slots, optional, effort, turn_deg=180)
+    return _search(problem, sites, types, optional, effort, turn_deg=180)
 
 
 def _search(
     problem: PlanningProblem,
     sites: Array,
-    slots: Sequence[Slot],
+    types: Sequence[SortieType],
     optional: bool,
     effort: float,
     turn_deg: int,
@@ -73,9 +72,9 @@ def _search(
 
     # The locations are the sites, the hub and then the starts.
     hub = len(sites)
-    starts = np.transpose([slot.start.point for slot in slots])
+    starts = np.transpose([kind.start.point for kind in types])
     points = np.column_stack([problem.flights.graph.xy[:, sites], problem.hub.point, starts])
-    seconds, joules = _costs(problem, points, slots, turn_deg)
+    seconds, joules = _costs(problem, points, types, turn_deg)
     per_second = _USUAL_LEG / np.median(seconds).clip(1, 1e9)
     per_joule = _BATTERY / problem.usable_j
 
@@ -87,15 +86,15 @@ def _search(
     # PyVRP minimises what it calls distance, which is our time, and its duration is our energy.
     vehicles = [
         pyvrp.VehicleType(
-            num_available=min(slot.sorties, len(sites)),
+            num_available=min(kind.sorties, len(sites)),
             start_depot=1 + number,
-            fixed_cost=int(_whole(slot.opening_s * per_second)),
-            max_distance=int(_whole((slot.longest_s - slot.start.seconds) * per_second)),
-            shift_duration=int(_whole((problem.usable_j - slot.start.joules) * per_joule)),
+            fixed_cost=int(_whole(kind.opening_s * per_second)),
+            max_distance=int(_whole((kind.longest_s - kind.start.seconds) * per_second)),
+            shift_duration=int(_whole((problem.usable_j - kind.start.joules) * per_joule)),
         )
-        for number, slot in enumerate(slots)
+        for number, kind in enumerate(types)
     ]
-    problem = pyvrp.ProblemData(
+    data = pyvrp.ProblemData(
         locations=[pyvrp.Location(x_m, y_m) for x_m, y_m in points.T],
         clients=clients,
         depots=[pyvrp.Depot(location) for location in range(hub, points.shape[1])],
@@ -105,36 +104,36 @@ def _search(
     )
     iterations = effort * min(_ITERATIONS_PER_SITE * len(sites), _MOST_ITERATIONS)
     with warnings.catch_warnings():
-        # Tight slots may leave no feasible answer, and the caller checks each sortie anyway.
+        # Tight limits may leave no feasible answer, and the caller checks each sortie anyway.
         warnings.simplefilter("ignore", pyvrp.exceptions.PenaltyBoundWarning)
-        best = pyvrp.solve(problem, MaxIterations(int(iterations)), collect_stats=False).best
-    trips: list[list[Trip]] = [[] for _ in slots]
+        best = pyvrp.solve(data, MaxIterations(int(iterations)), collect_stats=False).best
+    trips: list[list[Trip]] = [[] for _ in types]
     for route in best.routes():
         stops = sites[[stop.idx for stop in route if stop.is_client()]]
-        trips[route.vehicle_type()].append(_trip(problem, slots[route.vehicle_type()], stops))
+        trips[route.vehicle_type()].append(_trip(problem, types[route.vehicle_type()], stops))
     return trips
 
 
-def _trip(problem: PlanningProblem, slot: Slot, stops: Array) -> Trip:
-    """A new sortie flies in the direction that gets to people sooner, if that is no longer."""
-    if slot.begun:
-        return plan_trip(problem, slot.begun.start, np.append(slot.begun.stops, stops))
-    forward = plan_trip(problem, slot.start, stops)
-    backward = plan_trip(problem, slot.start, stops[::-1])
+def _trip(problem: PlanningProblem, kind: SortieType, stops: Array) -> Trip:
+    """Extend a begun sortie, or fly a new one in the direction that gets to people sooner."""
+    if kind.begun:
+        return plan_trip(problem, kind.begun.start, np.append(kind.begun.stops, stops))
+    forward = plan_trip(problem, kind.start, stops)
+    backward = plan_trip(problem, kind.start, stops[::-1])
     if backward.needed_j[-1] > problem.usable_j or backward.seconds > forward.seconds + 1:
         return forward
     return min(forward, backward, key=lambda trip: problem.sizes[trip.stops] @ trip.arrivals_s)
 
 
 def _costs(
-    problem: PlanningProblem, points: Array, slots: Sequence[Slot], turn_deg: int
+    problem: PlanningProblem, points: Array, types: Sequence[SortieType], turn_deg: int
 ) -> tuple[Array, Array]:
     """From each point to each: a turn, the leg, and the visit or the landing there."""
     flights = problem.flights
-    hub = points.shape[1] - len(slots) - 1
+    hub = points.shape[1] - len(types) - 1
     legs = flights.legs(points[:, :, None], points[:, None, :])
     headings_deg = legs.bearing_deg - np.copysign(turn_deg, legs.bearing_deg)
-    headings_deg[hub + 1 :][[not slot.begun for slot in slots]] = NO_HEADING
+    headings_deg[hub + 1 :][[not kind.begun for kind in types]] = NO_HEADING
     moves, _ = flights.move(headings_deg, legs)
     seconds = np.array(moves.seconds)
     joules = np.array(moves.joules)
@@ -143,7 +142,7 @@ def _costs(
     seconds[:, hub] += flights.descent.seconds
     joules[:, hub] += flights.landing(problem.hub.point).joules
     for costs in seconds, joules:
-        costs[hub:, hub:] = 0  # an unused slot costs nothing
+        costs[hub:, hub:] = 0  # an unused sortie costs nothing
         np.fill_diagonal(costs, 0)
     return seconds, joules
 

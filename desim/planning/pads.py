@@ -28,7 +28,7 @@ class Stock:
     """A pad's spare batteries and chargers. First come, first served."""
 
     def __init__(self, pad: Pad) -> None:
-        self._recharge_s = pad.recharge_s
+        self._pad = pad
         self._unused = pad.spares
         self._idle_chargers = pad.chargers
         self._full_s: list[float] = []  # a heap: when each battery handed in is full
@@ -49,13 +49,12 @@ class Stock:
         return max(now_s, heapq.heappop(self._full_s))
 
     def ready_s(self, now_s: float) -> float:
-        """What `exchange` would answer."""
-        if self._unused:
-            return now_s
-        return max(now_s, min([self.recharged_s(now_s), *self._full_s[:1]]))
+        """When a drone that lands now could take off again, if no other is in its way."""
+        full_s = now_s if self._unused else min([self.recharged_s(now_s), *self._full_s[:1]])
+        return max(now_s + self._pad.service_s, full_s)
 
     def copy(self) -> Self:
-        """A stock to try plans on."""
+        """An independent copy, to try plans on."""
         twin = copy.copy(self)
         twin._full_s = self._full_s.copy()
         twin._free_s = self._free_s.copy()
@@ -63,9 +62,8 @@ class Stock:
 
     def recharged_s(self, now_s: float) -> float:
         """When a battery that is handed in now will be full again."""
-        if self._idle_chargers:
-            return now_s + self._recharge_s
-        return max(now_s, min(self._free_s[:1], default=math.inf)) + self._recharge_s
+        free_s = now_s if self._idle_chargers else min(self._free_s[:1], default=math.inf)
+        return max(now_s, free_s) + self._pad.recharge_s
 
 
 class Timetable:
@@ -88,7 +86,7 @@ class Timetable:
 
     @property
     def takeoff_s(self) -> float:
-        """The next take-off, which is never if no drone can fly again."""
+        """The time of the next take-off; infinite if no drone can fly again."""
         landings_s = self._landings_s
         while landings_s and landings_s[0] <= min(self._ready_s[:1], default=math.inf):
             heapq.heappush(self._ready_s, self._refill(heapq.heappop(landings_s)))

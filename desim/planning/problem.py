@@ -1,10 +1,11 @@
-"""All that is known of a mission before it starts, and what follows for the range."""
+"""All that is known of a mission before it starts: its range, and what a sortie would take."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import permutations
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -44,7 +45,7 @@ class PlanningProblem:
 
     @cached_property
     def hub(self) -> Pad:
-        """The pad nearest the base, where planned sorties end. Without one: a pad that is shut."""
+        """The pad nearest the base, where planned sorties end. It is closed if there is none."""
         base = self.flights.base
         shut = Pad("", base, stops=0)
         return min(self.usable_pads, key=lambda pad: math.dist(pad.point, base), default=shut)
@@ -127,5 +128,75 @@ class PlanningProblem:
 
 @lru_cache(32)
 def shared(problem: PlanningProblem) -> PlanningProblem:
-    """The first brief that equals this one, with all that has been worked out for it."""
+    """Return the first equal problem that was seen, so that runs share its cached results."""
     return problem
+
+
+class Start(NamedTuple):
+    """Where a sortie begins in the air, and the time and energy spent to get there."""
+
+    point: Point
+    seconds: float
+    joules: float
+    pad: Pad | None = None  # where it takes a full battery, if not at the hub
+
+
+@dataclass(frozen=True, eq=False)
+class Trip:
+    """A sortie that ends at the hub. Each array has a value for each stop."""
+
+    start: Start
+    stops: Array
+    arrivals_s: Array
+    spent_j: Array  # when the visit is over
+    landings_s: Array  # if the sortie ended after this stop
+    needed_j: Array  # if it ended after this stop, with the way home from the hub
+
+    @property
+    def seconds(self) -> float:
+        """The time until it has landed."""
+        return float(self.landings_s[-1])
+
+    def within(self, seconds: float = math.inf, joules: float = math.inf) -> Trip | None:
+        """The first stops, as many as fit these limits, or None if none does."""
+        fits = (self.landings_s <= seconds) & (self.needed_j <= joules)
+        count = int(np.logical_and.accumulate(fits).sum())
+        if not count:
+            return None
+        start, *by_stop = vars(self).values()
+        return Trip(start, *(values[:count] for values in by_stop))
+
+
+def plan_trip(
+    problem: PlanningProblem,
+    start: Start,
+    stops: Sequence[int] | Array,
+    heading_deg: float = NO_HEADING,
+) -> Trip:
+    """Work out a sortie over these stops, with its turns and with the longest visit at each."""
+    flights = problem.flights
+    visit = problem.longest_visit
+    points = flights.graph.xy[:, stops]
+    legs = flights.legs(np.column_stack([start.point, points[:, :-1]]), points)
+    headings_deg = np.where(legs.distance_m > 0, legs.arrival_deg, NO_HEADING)
+    onward, _ = flights.move(np.append(heading_deg, headings_deg[:-1]), legs)
+    back, _ = flights.move(headings_deg, flights.legs(points, problem.hub.point))
+    leaving_s = start.seconds + np.cumsum(onward.seconds + visit.seconds)
+    spent_j = start.joules + np.cumsum(onward.joules + visit.joules)
+    return Trip(
+        start=start,
+        stops=np.asarray(stops),
+        arrivals_s=leaving_s - visit.seconds,
+        spent_j=spent_j,
+        landings_s=leaving_s + back.seconds + flights.descent.seconds,
+        needed_j=spent_j + back.joules + flights.landing(problem.hub.point).joules,
+    )
+
+
+def take_off(problem: PlanningProblem, pad: Pad) -> Start:
+    """The start of a sortie on a full battery from this pad, timed from the hub."""
+    climb_s, climb_j = map(float, problem.flights.climb)
+    if pad == problem.hub:
+        return Start(pad.point, climb_s, climb_j)
+    transfer_s = problem.transfers(tuple(problem.usable_pads))[problem.hub].get(pad, math.inf)
+    return Start(pad.point, transfer_s + climb_s, climb_j, pad)

@@ -8,8 +8,7 @@ import numpy as np
 
 from desim.core.units import Array
 from desim.planning.pads import Stock, Timetable
-from desim.planning.problem import PlanningProblem
-from desim.planning.trips import Trip
+from desim.planning.problem import PlanningProblem, Trip
 
 _MARGIN = 0.03  # of the revisit time, for queues and for legs that take longer than planned
 _PRECISION_S = 30.0
@@ -20,14 +19,14 @@ type Others = Collection[tuple[float, bool]]
 
 
 class RevisitSchedule:
-    """The standing sorties, and how long a drone can be spared from them."""
+    """When the first round's sorties are due again, and how long a drone is free until then."""
 
     def __init__(self, problem: PlanningProblem, trips: Sequence[Trip]) -> None:
         self.problem = problem
         self.trips = trips
-        self.stops = np.concatenate([np.zeros(0, int), *(trip.stops for trip in trips)])
-        self.arrivals_s = np.concatenate([[], *(trip.arrivals_s for trip in trips)])
-        self.firsts = np.cumsum([0, *(len(trip.stops) for trip in trips)])[:-1]
+        self._stops = np.concatenate([np.zeros(0, int), *(trip.stops for trip in trips)])
+        self._arrivals_s = np.concatenate([[], *(trip.arrivals_s for trip in trips)])
+        self._firsts = np.cumsum([0, *(len(trip.stops) for trip in trips)])[:-1]
         self.seconds = np.array([trip.seconds for trip in trips])
         # Without a station, a drone flies its rounds one after the other on the one battery.
         self._hub = problem.hub if problem.hub.stops else replace(problem.hub, stops=math.inf)
@@ -56,8 +55,8 @@ class RevisitSchedule:
         return np.where(lasts_the_day | (seen_s < 0), math.inf, seen_s.clip(0) + gap_s)
 
     def latest_takeoffs_s(self, due_s: Array) -> Array:
-        """For each sortie. It is never, if none of its sites needs another visit."""
-        latest_s = np.minimum.reduceat(due_s[self.stops] - self.arrivals_s, self.firsts)
+        """When each sortie must take off; infinite if none of its sites needs another visit."""
+        latest_s = np.minimum.reduceat(due_s[self._stops] - self._arrivals_s, self._firsts)
         last_s = self.problem.last_landing_s - self.seconds - _MARGIN * self.seconds
         return np.where(latest_s < math.inf, np.minimum(latest_s, last_s), math.inf)
 
@@ -77,9 +76,9 @@ class RevisitSchedule:
         return _latest_s(is_on_time, now_s, latest_s.max(where=latest_s < math.inf, initial=0))
 
     def idle_until_s(self, latest_s: Array, now_s: float, others: Others, stock: Stock) -> float:
-        """Until when a drone with a full battery can wait, at no cost in flying or in lateness.
+        """How long a charged drone can wait without making a sortie later or the fleet fly less.
 
-        That is a while where the chargers set the pace. A later visit finds more requests.
+        Where chargers are the bottleneck, waiting is free, and a later visit finds more requests.
         """
         horizon_s = min(self.problem.last_landing_s, now_s + _LOOKAHEAD_S)
 
@@ -101,7 +100,7 @@ class RevisitSchedule:
         return float(max([0.0, *delays_s]))
 
     def _flying_s(self, timetable: Timetable, last_s: float) -> float:
-        """How much flying there is room for until then."""
+        """How many seconds the fleet can still fly before `last_s`."""
         sortie_s = float(self.seconds.max())
         total_s = 0.0
         while timetable.takeoff_s < last_s:
@@ -110,7 +109,7 @@ class RevisitSchedule:
 
 
 def _latest_s(holds: Callable[[float], bool], early_s: float, late_s: float) -> float:
-    """The latest time at which something still holds, given that it does at the first."""
+    """Bisect for the latest time at which `holds` is true. It must be true at `early_s`."""
     if holds(late_s):
         return late_s
     while late_s - early_s > _PRECISION_S:

@@ -72,6 +72,22 @@ def test_reference_leg_and_round():
     assert [graph.turn_deg(170, bearing) for bearing in (170, -170, -10, 80)] == [0, 20, 180, 90]
 
 
+@pytest.mark.parametrize("policy", ["patrol", "bucb1"])
+@pytest.mark.parametrize("reserve_j", [30_000, 2_000])
+def test_a_lone_uav_flies_down_to_its_reserve_and_no_further(policy, reserve_j):
+    def build(settings):
+        paper = survivor_mission.build(settings)
+        parts = {name: getattr(paper, name) for name in ("residents", "demand", "radio", "drone")}
+        battery = desim.Battery(50_000, reserve_j=reserve_j)
+        mission = desim.Mission(paper.graph, battery=battery, **parts)
+        mission.add_policies(paper.policies)
+        return mission
+
+    result = desim.run(desim.Scenario(survivor_mission.Settings, build), policies=policy, runs=1)
+    left_j = 50_000 - result.values("energy_j", policy)[0]
+    assert reserve_j <= left_j < reserve_j + 1000  # a visit and its legs take less than that
+
+
 def test_holding_time_counts():
     result = run_mission(nothing, clusters=2, speed_km_h=18, request_probability=0)
     rows = result.trace().schedule("uav")[:4]

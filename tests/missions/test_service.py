@@ -9,7 +9,7 @@ from invariants import assert_sound
 from pytest import approx
 
 import desim
-from desim.missions.coverage import longest_gaps_s
+from desim.missions.metrics import longest_gaps_s
 from desim.scenarios import field_mission, survivor_mission
 
 LAND = desim.LocalMap(37.0, 137.0)

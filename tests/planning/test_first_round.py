@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from desim.field.survey import best_base
 from desim.flight.drones import PaperDrone
 from desim.flight.graph import ClusterGraph
 from desim.flight.travel_costs import TravelCosts
-from desim.planning.bases import best_base
 from desim.planning.first_round import first_round
 from desim.planning.pads import Pad, Stock, Timetable
 from desim.planning.problem import PlanningProblem
@@ -26,7 +26,7 @@ class Unit(PaperDrone):
         return super().turn(angle_deg, leg_m)._replace(seconds=0 * angle_deg, joules=0 * angle_deg)
 
 
-def brief_of(xy, usable_j, pads=(BASE,), **given):
+def problem_of(xy, usable_j, pads=(BASE,), **given):
     graph = ClusterGraph.of([str(number) for number in range(len(xy))], xy)
     flights = TravelCosts(graph, Unit(speed_m_s=1.0, fly_w=1.0, hover_w=1.0), (0.0, 0.0))
     visit = flights.hover(VISIT_S)
@@ -59,7 +59,7 @@ def test_the_round_is_the_quickest_and_a_short_day_reaches_the_most_people(seed)
     xy = rng.uniform(-300, 300, (6, 2))
     people = rng.integers(10, 200, 6)
     best_s = quickest_s(xy, 1000.0)
-    problem = brief_of(xy, 1000.0, people=tuple(people))
+    problem = problem_of(xy, 1000.0, people=tuple(people))
     sorties = [trip.stops for trip in first_round(problem)]
     assert sorted(np.concatenate(sorties)) == list(range(6))
     assert max(length_s(xy, stops) for stops in sorties) <= 1000
@@ -74,7 +74,7 @@ def test_the_round_is_the_quickest_and_a_short_day_reaches_the_most_people(seed)
 
 def test_priorities_come_first_and_empty_sites_never():
     xy = np.random.default_rng(0).uniform(-300, 300, (12, 2))
-    problem = brief_of(xy, 1500.0, people=(0, 1, 1, *[99] * 9), priority=(3, 1, 2, *[0] * 9))
+    problem = problem_of(xy, 1500.0, people=(0, 1, 1, *[99] * 9), priority=(3, 1, 2, *[0] * 9))
     order = np.concatenate([trip.stops for trip in first_round(problem)]).tolist()
     assert order[:2] == [2, 1]
     assert sorted(order) == list(range(1, 12))
@@ -82,15 +82,15 @@ def test_priorities_come_first_and_empty_sites_never():
 
 def test_a_fleet_splits_a_round_that_one_battery_would_cover():
     xy = [(100, 0), (110, 0), (-100, 0), (-110, 0)]
-    assert len(first_round(brief_of(xy, 5000.0))) == 1
-    assert [trip.seconds for trip in first_round(brief_of(xy, 5000.0, drones=2))] == [320, 320]
+    assert len(first_round(problem_of(xy, 5000.0))) == 1
+    assert [trip.seconds for trip in first_round(problem_of(xy, 5000.0, drones=2))] == [320, 320]
 
 
 @pytest.mark.parametrize(("pad_m", "range_m"), [(400, 675), (500, 725), (501, 475)])
 def test_a_pad_extends_the_range_only_as_far_as_the_way_home_allows(pad_m, range_m):
     # From a pad at p, a site at x takes (x − p) + 50 + x of the 1,000 J.
     pads = BASE, Pad("east", (pad_m, 0.0))
-    problem = brief_of([(range_m - 1, 0), (range_m + 1, 0)], 1000.0, pads)
+    problem = problem_of([(range_m - 1, 0), (range_m + 1, 0)], 1000.0, pads)
     assert problem.reachable.tolist() == [True, False]
     assert [trip.stops.tolist() for trip in first_round(problem)] == [[0]]
 
@@ -113,7 +113,7 @@ def test_take_offs_settle_at_the_pace_of_the_bottleneck(drones, stock, period_s)
 
 def test_a_stock_foretells_its_exchanges_and_runs_out_without_a_charger():
     for chargers in 0, 1, 2, math.inf:
-        stock = Stock(replace(BASE, spares=2, chargers=chargers, recharge_s=500.0))
+        stock = Stock(replace(BASE, service_s=0, spares=2, chargers=chargers, recharge_s=500.0))
         ready_s = [(stock.ready_s(now_s), stock.exchange(now_s)) for now_s in range(0, 900, 100)]
         assert all(foretold == real for foretold, real in ready_s)
         assert [real for _, real in ready_s[:3]] == [0, 100, 500 if chargers else math.inf]
@@ -121,17 +121,14 @@ def test_a_stock_foretells_its_exchanges_and_runs_out_without_a_charger():
 
 def test_the_base_reaches_the_most_people_and_a_second_one_the_rest():
     xy = [(0, 0), (5000, 0), (5400, 0), (5800, 0), (-5000, 0), (-5100, 0)]
-    problem = brief_of(xy, 1000.0, people=(250, 100, 100, 100, 140, 140))
-    everywhere = np.ones(6, bool)
-    assert best_base(problem, everywhere, everywhere) == (2, (3, 300))
-    assert best_base(problem, everywhere, everywhere, radius_m=300) == (4, (2, 280))
-    assert best_base(problem, np.arange(6) != 2, everywhere) == (4, (2, 280))
-    left = np.array([1, 0, 0, 0, 1, 1], bool)
-    assert best_base(problem, everywhere, left) == (4, (2, 280))
+    problem = problem_of(xy, 1000.0, people=(250, 100, 100, 100, 140, 140))
+    assert best_base(problem) == (2, (3, 300))
+    assert best_base(problem, radius_m=300) == (4, (2, 280))
+    left = True, False, False, False, True, True
+    assert best_base(problem, wanted=left) == (4, (2, 280))
 
 
 def test_a_few_more_people_do_not_move_the_base_away_from_a_town():
-    problem = brief_of([(0, 0), (400, 0), (800, 0)], 1000.0, people=(1000, 50, 5))
-    everywhere = np.ones(3, bool)
-    assert best_base(problem, everywhere, everywhere) == (0, (2, 1050))
-    assert best_base(problem, everywhere, everywhere, tie=0) == (1, (3, 1055))
+    problem = problem_of([(0, 0), (400, 0), (800, 0)], 1000.0, people=(1000, 50, 5))
+    assert best_base(problem) == (0, (2, 1050))
+    assert best_base(problem, tie=0) == (1, (3, 1055))

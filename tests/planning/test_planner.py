@@ -10,9 +10,10 @@ import desim
 from desim.flight.drones import Cost, PaperDrone
 from desim.flight.graph import ClusterGraph
 from desim.flight.travel_costs import NO_HEADING, TravelCosts
-from desim.planning.beam import RemainingBudget, best_route
-from desim.planning.forecast import Forecast, Prizes
-from desim.planning.serving import WIDTH
+from desim.planning.actions import VehicleState
+from desim.planning.beam import best_route
+from desim.planning.problem import PlanningProblem
+from desim.planning.serving import WIDTH, Forecast, Prizes
 
 FREE = Cost(0.0, 0.0)
 WAITING = {"demand": "waiting"}
@@ -39,18 +40,18 @@ def once(scores, arrival_s):
 def sortie_over(xy, drone, end, budget, visit=FREE):
     graph = ClusterGraph.of([str(n) for n in range(len(xy))], xy)
     start, via = graph.positions[0], graph.positions[end]
-    return RemainingBudget(
-        TravelCosts(graph, drone, via), start, NO_HEADING, via, budget, visit, visit
-    )
+    problem = PlanningProblem(TravelCosts(graph, drone, via), math.inf, math.inf, visit, visit)
+    return problem, VehicleState(0.0, start, NO_HEADING, budget, 0.0, False), via
 
 
 def fits(sortie, stops):
-    flights, here, heading = sortie.flights, sortie.position, sortie.heading_deg
-    spent = len(stops) * np.array(sortie.usual_visit)
-    for there in [*(flights.graph.positions[stop] for stop in stops), sortie.via]:
+    problem, drone, via = sortie
+    flights, here, heading = problem.flights, drone.point, drone.heading_deg
+    spent = len(stops) * np.array(problem.usual_visit)
+    for there in [*(flights.graph.positions[stop] for stop in stops), via]:
         cost, heading = flights.move(heading, flights.leg(here, there))
         spent, here = spent + cost, there
-    return (spent <= sortie.budget).all()
+    return (spent <= drone.budget).all()
 
 
 def read_instance(path):
@@ -77,7 +78,7 @@ def test_gaps_to_known_optima(shared_data, width, mean_gap, worst_gap):
     for name, optimum in OPTIMA.items():
         sortie, scores = read_instance(shared_data / "orienteering" / name)
         stops = np.arange(1, len(scores))
-        route = best_route(sortie, stops, scores[1:], once, width, len(scores))
+        route = best_route(*sortie, stops, scores[1:], once, width, len(scores))
         assert fits(sortie, route.stops)
         assert route.prize == scores[list(set(route.stops))].sum()
         gaps.append(1 - (route.prize + scores[0]) / optimum)
@@ -95,14 +96,14 @@ def test_a_wide_search_matches_brute_force_with_slow_turns(seed, budget):
     sortie = sortie_over(xy, PaperDrone(turn_deg_s=5), 0, budget, visit=Cost(20.0, 80.0))
     orders = [list(p) for n in range(6) for p in itertools.permutations(range(1, 6), n)]
     best = max(scores[order].sum() for order in orders if fits(sortie, order))
-    route = best_route(sortie, np.arange(1, 6), scores[1:], once, width=200, depth=6)
+    route = best_route(*sortie, np.arange(1, 6), scores[1:], once, width=200, depth=6)
     assert fits(sortie, route.stops)
     assert route.prize == best < scores[1:].sum()
 
 
 def test_no_stop_is_planned_that_the_budget_cannot_cover():
     sortie = sortie_over([(0, 0), (100, 0)], PaperDrone(), 0, Cost(39.0, math.inf))
-    assert best_route(sortie, np.array([1]), np.ones(1), once, 8, 4).stops == []  # it takes 40 s
+    assert best_route(*sortie, np.array([1]), np.ones(1), once, 8, 4).stops == []  # it takes 40 s
 
 
 def test_a_backlog_fills_until_patience_and_drains_by_the_capacity():
