@@ -156,19 +156,18 @@ def is_tag(cell: str) -> bool:
 
 def sheet_table(path: FilePath, known: Known, limit: int, layer: str | None) -> Table:
     """The table on the sheet named `layer`, or else on the one sheet that has `known` columns."""
-    import pandas as pd
-    from python_calamine import CalamineError
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
+    sheets = {}
     try:
-        frames = pd.read_excel(
-            existing(path), None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
+        with CalamineWorkbook.from_path(existing(path)) as book:
+            for about in book.sheets_metadata:
+                if about.typ == SheetTypeEnum.WorkSheet:  # and not a chart
+                    sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+                    rows = sheet.to_python(skip_empty_area=False)
+                    sheets[about.name] = list(_filled(enumerate(rows, 1)))
     except (CalamineError, OSError) as error:
         raise InputError(f"not a spreadsheet that opens ({clean(error)}); save it again") from None
-    sheets = {
-        name: list(_filled(enumerate(frame.to_numpy().tolist(), 1)))
-        for name, frame in frames.items()
-    }
     scores = {
         name: max(known(record.texts) for record in records[:_TITLE_ROWS])
         for name, records in sheets.items()
