@@ -7,12 +7,13 @@ from typing import Any
 from desim.core.errors import InputError
 from desim.experiments.experiment import Experiment, Traced
 from desim.experiments.folder import Folder
-from desim.experiments.manifest import is_report_file
+from desim.experiments.results import is_report_file, read_manifest
 from desim.experiments.runner import carry_out
 from desim.experiments.scenario import Scenario, load_scenario
 from desim.experiments.tables import tabulate
 from desim.experiments.workers import Jobs, cores_for
 from desim.report.result import Result
+from desim.report.write import write_report
 
 _USUAL_FILES = "summary.csv", "runs.csv", "curves.csv"
 
@@ -56,14 +57,14 @@ def run(
         folder.stage(exports)
         result.write_tables(folder.staging)
         if report:
-            _write_report(result, folder, jobs)
+            write_report(result, folder.staging, cores_for(jobs))
         folder.publish(result.manifest)
     return result
 
 
 def load(folder: str | Path) -> Result:
-    """The results that were stored in a folder."""
-    result = Result.load(folder)
+    """The results in a folder. Each table is read when it is first used."""
+    result = Result(read_manifest(Path(folder)), {}, Path(folder).resolve())
     if study := result.manifest.get("study"):
         raise InputError(
             f"{folder} was written by `desim {study}` and is no single experiment; open its CSV "
@@ -80,12 +81,6 @@ def redraw(folder: str | Path, jobs: Jobs = 1) -> Path:
         keep = [name for name in result.manifest["files"] if not is_report_file(name)]
         keep += result.manifest["exports"]
         locked.refuse_to_replace(["report.html"], keep)
-        _write_report(result, locked, jobs)
+        write_report(result, locked.staging, cores_for(jobs))
         locked.publish(result.manifest, keep)
     return locked.path / "report.html"
-
-
-def _write_report(result: Result, folder: Folder, jobs: Jobs) -> None:
-    from desim.report.write import write_report  # matplotlib takes a while to import
-
-    write_report(result, folder.staging, cores_for(jobs))

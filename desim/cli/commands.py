@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 import desim
@@ -60,7 +61,7 @@ def run_command(options: Namespace) -> None:
     for note in result.manifest["notes"]:
         print(f"note: {note}", file=sys.stderr)
     _print_summary(result)
-    print(f"\nFiles are in {out}" + ("" if options.no_report else f"; open {out / 'report.html'}"))
+    _print_files(out, has_report=not options.no_report)
 
 
 def report_command(options: Namespace) -> None:
@@ -79,20 +80,15 @@ def new_command(options: Namespace) -> None:
     print(f"Wrote {path}. Edit its build(), then: desim run {path}")
 
 
-def reproduce_command(options: Namespace) -> None:
-    """`desim reproduce`: judge both papers' claims."""
-    from desim.studies.reproduce import reproduce
+def study_command(options: Namespace) -> None:
+    """`desim reproduce` judges both papers' claims, and `desim compare` runs all policies."""
+    study = resolve_name(f"desim.studies.{options.study}:{options.study}")
+    print(study(options.out, options.runs, options.seed, options.jobs))
+    _print_files(options.out, has_report=options.study == "reproduce")
 
-    print(reproduce(options.out, runs=options.runs, seed=options.seed, jobs=options.jobs))
-    print(f"\nOpen {options.out / 'report.html'}")
 
-
-def compare_command(options: Namespace) -> None:
-    """`desim compare`: run all policies on all scenarios."""
-    from desim.studies.compare import compare
-
-    print(compare(options.out, runs=options.runs, seed=options.seed, jobs=options.jobs))
-    print(f"\nFiles are in {options.out}")
+def _print_files(out: Path, has_report: bool) -> None:
+    print(f"\nFiles are in {out}" + f"; open {out / 'report.html'}" * has_report)
 
 
 def _first_line(script: Path) -> str:

@@ -51,7 +51,7 @@ def make_parser(scenario: Scenario | None = None) -> argparse.ArgumentParser:
     ):
         study = command(name, about)
         _add_common_options(study, name)
-        study.set_defaults(out=Path("outputs", name))
+        study.set_defaults(command="study", study=name, out=Path("outputs", name))
     return parser
 
 

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,13 +23,14 @@ def column_types(frame: pd.DataFrame) -> dict[str, str]:
     }
 
 
-def write_csv(frame: pd.DataFrame, file: IO[str]) -> None:
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Write a table. Formatting each distinct value once is three times as fast as `to_csv`."""
-    file.write(",".join(_text_cell(str(name)) for name in frame) + "\n")
-    for start in range(0, len(frame), _CHUNK_ROWS):
-        chunk = frame.iloc[start : start + _CHUNK_ROWS]
-        columns = [_cells(column) for _, column in chunk.items()]
-        file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(",".join(map(_text_cell, frame)) + "\n")
+        for start in range(0, len(frame), _CHUNK_ROWS):
+            chunk = frame.iloc[start : start + _CHUNK_ROWS]
+            columns = [_cells(column) for _, column in chunk.items()]
+            file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
 
 
 def read_csv(path: Path, types: Mapping[str, str], rows: int) -> pd.DataFrame:

@@ -20,8 +20,7 @@ from desim.core.settings import Settings
 from desim.core.version import FOLDER_FORMAT
 from desim.experiments import inputs
 from desim.experiments.catalogue import built_in
-from desim.experiments.manifest import MANIFEST
-from desim.experiments.results import ResultTables
+from desim.experiments.results import MANIFEST, ResultTables
 from desim.experiments.scenario import Scenario
 from desim.experiments.task import Sources, Task, changed
 from desim.kernel.world import World

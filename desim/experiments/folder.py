@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from desim.core.errors import InputError
 from desim.experiments.inputs import file_digest
-from desim.experiments.manifest import MANIFEST, read_manifest
+from desim.experiments.results import MANIFEST, read_manifest
 
 _CLOCK_SLACK_S = 1.0  # files that were copied together can differ in age by about this much
 

@@ -1,18 +1,30 @@
-"""An experiment's tables and their statistics, fresh from a run or read from a folder."""
+"""An experiment's manifest, tables and statistics, fresh from a run or read from a folder."""
 
 import itertools
+import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
 from desim.core.errors import InputError, unknown
 from desim.core.units import Array
+from desim.core.version import FOLDER_FORMAT
 from desim.experiments.csv_files import column_types, read_csv, write_csv
-from desim.experiments.manifest import read_manifest
 from desim.experiments.statistics import Estimate, estimate
 from desim.kernel.trace import Trace
+
+MANIFEST = "manifest.json"
+_REQUIRED = {"format", "scenario", "varied", "policies", "runs", "headline", "tables", "files"}
+_FORMAT_1_KEY_METRICS = (
+    "regret handovers outage_share fairness "
+    "undelivered mean_delay_s expired mean_wait_s people_reached visits joules_per_request"
+)
+_FORMAT_1_LOWER_IS_BETTER = (
+    "regret handovers outage_share undelivered expired still_waiting mean_wait_s mean_delay_s "
+    "energy_j turn_j fly_j hover_j transmit_j climb_j descend_j joules_per_request batteries"
+)
 
 
 class ResultTables:
@@ -34,11 +46,6 @@ class ResultTables:
         self.manifest = manifest | {"tables": manifest.get("tables", described)}
         self.folder = folder
         self._tables = dict(tables)
-
-    @classmethod
-    def load(cls, folder: str | Path) -> Self:
-        """The results in a folder. Each table is read when it is first used."""
-        return cls(read_manifest(Path(folder)), {}, Path(folder).resolve())
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name not in vars(self).get("manifest", {}).get("tables", ()):
@@ -95,7 +102,8 @@ class ResultTables:
         rows = self._of_policy("runs", policy, case)
         if metric not in rows:
             raise unknown("metric", metric, self.summary["metric"].unique())
-        return rows[metric].to_numpy(float)[rows["run"].to_numpy().argsort()]
+        values: Array = rows[metric].to_numpy(float)[rows["run"].to_numpy().argsort()]
+        return values
 
     def estimate(self, metric: str, policy: str, /, **case: Any) -> Estimate:
         """A metric's mean over the runs, with its 95 % interval."""
@@ -107,7 +115,7 @@ class ResultTables:
 
     def ranking(self, **case: Any) -> list[str]:
         """The policies that a device could run, best first by the scenario's headline metric."""
-        summary = self.table("summary", **self._whole(case))
+        summary = self.table("summary", **self.whole(case))
         means = summary[summary["metric"] == self.headline].set_index("policy")["mean"]
         ranked = means.reindex(self.policies).sort_values(
             ascending=self.lower_is_better(self.headline), kind="stable", na_position="last"
@@ -134,12 +142,11 @@ class ResultTables:
     def write_tables(self, folder: Path) -> None:
         """Write each table as a CSV file."""
         for name in self.manifest["tables"]:
-            with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
-                write_csv(self.table(name), file)
+            write_csv(self.table(name), folder / f"{name}.csv")
 
     def _read(self, folder: Path, name: str) -> pd.DataFrame:
-        no_files: dict[str, Any] = {"files": {}}  # drawing the report again changes only these
-        if read_manifest(folder) | no_files != self.manifest | no_files:
+        # Drawing the report again changes only the list of files.
+        if read_manifest(folder) | {"files": 0} != self.manifest | {"files": 0}:
             raise InputError(f"{folder} now holds another experiment; load it again")
         about = self.manifest["tables"][name]
         return read_csv(folder / f"{name}.csv", about["columns"], about["rows"])
@@ -155,7 +162,8 @@ class ResultTables:
         stored = values[values.index(value)]
         return frame[column == (stored if pd.api.types.is_numeric_dtype(column) else str(stored))]
 
-    def _whole(self, case: Mapping[str, Any]) -> Mapping[str, Any]:
+    def whole(self, case: Mapping[str, Any]) -> Mapping[str, Any]:
+        """`case`, once it is known to have a value for each varied setting."""
         for name, values in self.manifest["varied"].items():
             if name not in case:
                 raise InputError(f"{name} was varied; say which case, as in {name}={values[0]!r}")
@@ -164,5 +172,45 @@ class ResultTables:
     def _of_policy(self, name: str, policy: str, case: Mapping[str, Any]) -> pd.DataFrame:
         if policy not in self.policies:
             raise unknown("policy", policy, self.policies)
-        frame = self.table(name, **self._whole(case))
+        frame = self.table(name, **self.whole(case))
         return frame[frame["policy"] == policy]
+
+
+# Format 1 did not record these, since its metrics were fixed.
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """The manifest of a results folder, in today's format."""
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"{folder} holds no finished results: there is no {MANIFEST}")
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+    except ValueError:
+        manifest = {}
+    if not (isinstance(manifest, dict) and manifest.keys() >= _REQUIRED):
+        raise InputError(f"{path} is damaged or is not desim's; move it, or use another folder")
+    if manifest["format"] == 1:
+        manifest = _from_format_1(manifest)
+    if manifest["format"] != FOLDER_FORMAT:
+        raise InputError(f"{folder} has format {manifest['format']}; upgrade desim to open it")
+    return manifest
+
+
+def is_report_file(name: str) -> bool:
+    """Whether a file of the folder is drawn from its tables, and so can be drawn again."""
+    return name == "report.html" or name.startswith("figures/")
+
+
+def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
+    metrics = manifest["tables"].get("runs", {}).get("columns", ())
+    tables = {f"{name}.csv" for name in manifest["tables"]}
+    files = manifest["files"]
+    return manifest | {
+        "format": 2,
+        "key_metrics": [name for name in _FORMAT_1_KEY_METRICS.split() if name in metrics],
+        "lower_is_better": [name for name in _FORMAT_1_LOWER_IS_BETTER.split() if name in metrics],
+        "answers": [],
+        "exports": [name for name in files if not (name in tables or is_report_file(name))],
+        "files": dict.fromkeys(files),  # their digests are unknown
+    }

@@ -1,4 +1,4 @@
-"""Carries an experiment out, going on from checkpoints where there are any."""
+"""Runs an experiment's tasks, and resumes from checkpoints where there are any."""
 
 import pickle
 from collections import defaultdict
@@ -24,7 +24,7 @@ def carry_out(
     scheduler: str | None = None,
     checkpoints: Path | None = None,
 ) -> list[dict[str, Record]]:
-    """Each case's record of each policy. Batches are added in one order, whoever ran them."""
+    """Each case's record of each policy. Batches are added in order, wherever they ran."""
     saved = {path.stem: path for path in checkpoints.glob("*.done")} if checkpoints else {}
     to_do = [task for task in tasks if task.key not in saved]
     finished = run_on_cluster(to_do, scheduler) if scheduler else run_tasks(to_do, jobs)
@@ -47,7 +47,9 @@ def carry_out(
             early[id(done)] = batch
             progress.update(len(done.batch.runs))
             if checkpoints:
-                _save(checkpoints / f"{done.key}.done", batch)
+                partial = checkpoints / f"{done.key}.partial"
+                partial.write_bytes(pickle.dumps(batch))
+                partial.replace(partial.with_suffix(".done"))
         return early.pop(id(task))
 
     with progress, closing(finished):
@@ -61,15 +63,8 @@ def _runs(tasks: Sequence[Task]) -> int:
     return sum(len(task.batch.runs) for task in tasks)
 
 
-def _save(path: Path, batch: dict[str, Record]) -> None:
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(pickle.dumps(batch))
-    partial.replace(path)
-
-
 def _restore(path: Path, task: Task) -> dict[str, Record]:
     try:
-        batch: dict[str, Record] = pickle.loads(path.read_bytes())
+        return dict(pickle.loads(path.read_bytes()))
     except pickle.UnpicklingError, EOFError:  # a power cut can leave a file short
         return task()
-    return batch

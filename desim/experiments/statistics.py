@@ -18,14 +18,6 @@ class Estimate(NamedTuple):
     runs: int
 
 
-class Band(NamedTuple):
-    """A curve of means, with the 95 % interval of each."""
-
-    mean: Array
-    ci_low: Array
-    ci_high: Array
-
-
 def estimate(values: Array) -> Estimate:
     """From a value per run. Runs in which it is undefined are left out."""
     values = values[~np.isnan(values)]
@@ -35,12 +27,12 @@ def estimate(values: Array) -> Estimate:
     return Estimate(mean, mean - margin, mean + margin, runs)
 
 
-def estimate_from_sums(sums: Array, squares: Array, runs: int) -> Band:
-    """From the sums of the runs' values, and of their squares, at each point of a curve."""
+def estimate_from_sums(sums: Array, squares: Array, runs: int) -> Array:
+    """A curve's means, lows and highs, from the sums of the runs' values and of their squares."""
     mean = sums / runs
     variance = np.maximum(squares - sums**2 / runs, 0) / (runs - 1 or math.nan)
     margin = _margin_per_deviation(runs) * np.sqrt(variance)
-    return Band(mean, mean - margin, mean + margin)
+    return np.array([mean, mean - margin, mean + margin])
 
 
 def ratio(numerators: Array, denominators: Array) -> Estimate:

@@ -1,19 +1,17 @@
 """Runs tasks in this process, on this machine's cores, or on both."""
 
-import operator
 import os
 import signal
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing
+from contextlib import contextmanager
 from multiprocessing import resource_tracker
 from pickle import PicklingError
 from queue import SimpleQueue
-from typing import Literal
+from typing import Any, Literal
 
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
@@ -45,115 +43,81 @@ def run_tasks(tasks: Sequence[Task], jobs: Jobs) -> Finished:
     lasts. Nothing is lost if a worker cannot start: the work then stays here.
     """
     processes = min(cores_for(jobs), len(tasks))
-    if jobs == "auto":
-        return _Pool(tasks, is_helping=True).run(processes - 1)
-    if processes > 1:
-        return _Pool(tasks, is_helping=False).run(processes)
-    return ((task, task()) for task in tasks)
+    works_here = jobs == "auto" or processes < 2
+    workers = range(processes - works_here)
+    waiting = iter(tasks)
+    finished: SimpleQueue[tuple[Task, dict[str, Record]] | BaseException] = SimpleQueue()
+    over: Future[None] = Future()
 
-
-class _Pool:
-    """Worker processes that each take the next waiting task. A thread attends to each."""
-
-    def __init__(self, tasks: Sequence[Task], is_helping: bool) -> None:
-        self._tasks = tasks
-        self._is_helping = is_helping  # then the calling process takes tasks too
-        self._waiting = deque(tasks)
-        self._finished: SimpleQueue[tuple[Task, Future[dict[str, Record]]]] = SimpleQueue()
-        self._closed: Future[dict[str, Record]] = Future()
-
-    def run(self, workers: int) -> Finished:
-        threads = [threading.Thread(target=self._attend, daemon=True) for _ in range(workers)]
-        for thread in threads:
-            thread.start()
+    def feed_a_worker() -> None:
+        """Runs in a thread, and hands one worker a task at a time."""
+        is_relied_on = not works_here
         try:
-            for _ in self._tasks:
-                if self._is_helping and self._finished.empty() and (task := self._take()):
-                    yield task, task()
-                else:
-                    task, future = self._finished.get()
-                    yield task, future.result()
-        except BrokenProcessPool as error:
-            raise DesimError(
-                "a worker was killed or could not load the scenario; run the same command again "
-                "to go on, or use --jobs 1"
-            ) from error
-        except PicklingError as error:
-            raise InputError(
-                "the scenario refers to something that cannot be sent to a worker, such as an "
-                "open file; make it inside build(), or use --jobs 1"
-            ) from error
-        finally:
-            self._closed.set_result({})
-            for thread in threads:
-                thread.join()
-
-    def _take(self) -> Task | None:
-        try:
-            return self._waiting.popleft()
-        except IndexError:
-            return None
-
-    def _attend(self) -> None:
-        if self._is_helping and wait([self._closed], _WORK_ALONE_S).done:
-            return
-        with closing(_Worker()) as worker:
-            if self._is_helping and not self._succeeds(worker.submit(_load, self._tasks[0])):
+            if works_here and wait([over], _WORK_ALONE_S).done:
                 return
-            while task := self._take():
-                future = worker.submit(operator.call, task)
-                has_succeeded = self._succeeds(future)
-                self._finished.put((task, future))
-                if not has_succeeded:
-                    return
+            with _new_worker() as worker:
+                _result(worker.submit(_load, tasks[0]), over)
+                is_relied_on = True
+                for task in waiting:
+                    finished.put((task, _result(worker.submit(task), over)))
+        except BaseException as error:
+            if is_relied_on:
+                finished.put(error)
 
-    def _succeeds(self, future: Future[dict[str, Record]]) -> bool:
-        """Wait for a worker, but not beyond the end of the work."""
-        wait([future, self._closed], return_when=FIRST_COMPLETED)
-        return not self._closed.done() and future.exception() is None
-
-
-class _Worker:
-    """One new process. It is never reused, since it would keep old modules and an old folder."""
-
-    def __init__(self) -> None:
-        self._executor: ProcessPoolExecutor | None = None
-
-    def submit(
-        self, function: Callable[[Task], dict[str, Record]], task: Task
-    ) -> Future[dict[str, Record]]:
-        """Start work. Any failure, even to start the process, is in the future."""
-        future: Future[dict[str, Record]] = Future()
-        try:
-            self._executor = self._executor or _start_process()
-            future = self._executor.submit(function, task)
-            # loky fails with a traceback if it is stopped before it has taken the work up.
-            while not (future.running() or future.done()):
-                time.sleep(0.001)
-        except Exception as error:
-            future.set_exception(error)
-        return future
-
-    def close(self) -> None:
-        if self._executor:
-            self._executor.shutdown(kill_workers=True)
+    threads = [threading.Thread(target=feed_a_worker, daemon=True) for _ in workers]
+    for thread in threads:
+        thread.start()
+    try:
+        for _ in tasks:
+            if works_here and finished.empty() and (task := next(waiting, None)):
+                yield task, task()
+            elif isinstance(outcome := finished.get(), BaseException):
+                raise outcome
+            else:
+                yield outcome
+    except BrokenProcessPool as error:
+        raise DesimError(
+            "a worker was killed or could not load the scenario; run the same command again "
+            "to go on, or use --jobs 1"
+        ) from error
+    except PicklingError as error:
+        raise InputError(
+            "the scenario refers to something that cannot be sent to a worker, such as an "
+            "open file; make it inside build(), or use --jobs 1"
+        ) from error
+    finally:
+        over.set_result(None)
+        for thread in threads:
+            thread.join()
 
 
-def _start_process() -> ProcessPoolExecutor:
+def _result(future: Future[Any], over: Future[None]) -> Any:
+    """Wait for a worker's answer. Raises `TimeoutError` if the experiment is over first."""
+    while not (future.running() or future.done()):  # stopped sooner, loky prints a traceback
+        time.sleep(0.001)
+    wait([future, over], return_when=FIRST_COMPLETED)
+    return future.result(timeout=0)
+
+
+@contextmanager
+def _new_worker() -> Iterator[ProcessPoolExecutor]:
+    """A new process. One from an earlier experiment would have old modules and an old folder."""
     limits = {name: os.environ.get(name, "1") for name in _THREAD_LIMITS}
-    executor = ProcessPoolExecutor(1, initializer=_set_up, initargs=(os.getpid(),), env=limits)
+    worker = ProcessPoolExecutor(1, initializer=_set_up, initargs=(os.getpid(),), env=limits)
     # Ctrl-C reaches every process of a terminal, and only the parent should answer it. The child
     # inherits this thread's mask, which covers it while it is still importing.
     if hasattr(signal, "pthread_sigmask"):
         resource_tracker.ensure_running()  # now, since starting it clears the mask
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    return executor
+    try:
+        yield worker
+    finally:
+        worker.shutdown(kill_workers=True)
 
 
-def _load(task: Task) -> dict[str, Record]:
-    """Has a worker import what tasks need, and show that it can, before any is entrusted to it."""
+def _load(task: Task) -> None:
+    """Check that a worker can import the scenario, before it is given a task."""
     task.sources.check_code()
-    return {}
 
 
 def _set_up(parent: int) -> None:

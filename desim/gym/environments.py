@@ -79,15 +79,7 @@ class MultiAgentEnv:
         self.agents = list(self.possible_agents)
         return episode.turn.observations, episode.turn.infos
 
-    def step(
-        self, actions: Mapping[str, Any]
-    ) -> tuple[
-        dict[str, AgentObservation],
-        dict[str, float],
-        dict[str, bool],
-        dict[str, bool],
-        dict[str, Info],
-    ]:
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         """Act, and go on until it is some agent's turn again. All agents end together."""
         if self._episode is None or self._episode.turn.is_over:
             raise gymnasium.error.ResetNeeded("call reset() to start an episode")

@@ -43,7 +43,7 @@ class Turn:
 
 
 class Episode:
-    """A run and the actions taken in it so far, from which all else follows.
+    """One run, stored as its seed and the actions taken so far.
 
     A paused simulation cannot be copied or resumed in another thread. So a copy, or another
     thread, starts a simulation of its own, and replays the actions that it has missed.
@@ -52,7 +52,7 @@ class Episode:
     def __init__(self, setup: Setup, seed: int, run: int) -> None:
         self._start = setup, seed, run
         self._actions: list[Array] = []
-        self._this_thread = threading.local()
+        self._this_thread = _PerThread()
         self.turn = self._catch_up().turn
         self.options = self._catch_up().agents.options()
         if self.turn.is_over:
@@ -60,12 +60,6 @@ class Episode:
                 "the scenario ends before any decision of the policy under comparison; a node's "
                 "own agent learns if it is made without a policy, as in self.agent(options=...)"
             )
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_this_thread": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _this_thread=threading.local())
 
     def step(self, actions: Mapping[str, Any]) -> Turn:
         """Carry out the actions of the agents whose turn it is, and go on to the next turn."""
@@ -85,6 +79,13 @@ class Episode:
         while simulation.steps < len(self._actions):
             simulation.step(self._actions[simulation.steps])
         return simulation
+
+
+class _PerThread(threading.local):
+    """Each thread has its own attributes, and a copy has none."""
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _PerThread, ()
 
 
 class _Simulation:
@@ -107,8 +108,8 @@ class _Agents:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._learners: list[_Remote] = []
-        self._asking: _Remote | None = None
+        self._learners: list[_EnvironmentPolicy] = []
+        self._asking: _EnvironmentPolicy | None = None
         self._deciding: list[int] = []  # the asking learner's columns that have an option
         self._shown = Turn()
         self._generators = _OwnGenerators()
@@ -116,25 +117,22 @@ class _Agents:
     def play(self, seed: int, run: int) -> Turn:
         """Simulate the run, and return its last turn."""
         setup = self._setup
-        remote = _Remote(self, setup.observe)
+        remote = _EnvironmentPolicy(self, setup.observe)
 
         def build(run: int) -> World:
             world = setup.scenario.build(setup.settings, seed, run)
             world.add_policies({_POLICY: remote})
             return world
 
-        self._generators.swap()
-        try:
+        with self._generators:
             record = simulate(build, Batch(seed, range(run, run + 1), (_POLICY,)))[_POLICY]
-        finally:
-            self._generators.swap()
         turn = self._next_turn(None, None)
         metrics = {name: float(values[0]) for name, values in record.metrics.items()}
         turn.infos = {name: info | {"metrics": metrics} for name, info in turn.infos.items()}
         turn.is_over = True
         return turn
 
-    def add(self, learner: _Remote) -> None:
+    def add(self, learner: _EnvironmentPolicy) -> None:
         """Take in an agent that has just been made."""
         if self._shown.observations:
             raise InputError("an agent that learns must be made at the start of its node's run()")
@@ -146,14 +144,11 @@ class _Agents:
         """The names of each agent's options."""
         return {name: learner.options for learner in self._learners for name in learner.names}
 
-    def ask(self, learner: _Remote, view: View) -> Array:
+    def ask(self, learner: _EnvironmentPolicy, view: View) -> Array:
         """Pause until `step` brings this learner's actions."""
         turn = self._next_turn(learner, view)
-        self._generators.swap()
-        try:
+        with self._generators:
             return getcurrent().parent.switch(turn)  # type: ignore[union-attr, no-any-return]
-        finally:
-            self._generators.swap()
 
     def read(self, actions: Mapping[str, Any]) -> Array:
         """The asking learner's action in each column, checked."""
@@ -166,18 +161,18 @@ class _Agents:
             arms[column] = self._asking.check_action(column, actions[names[column]])
         return arms
 
-    def _next_turn(self, asking: _Remote | None, view: View | None) -> Turn:
-        """Agents that are not asked keep their observation until they have news."""
+    def _next_turn(self, asking: _EnvironmentPolicy | None, view: View | None) -> Turn:
+        """An agent that is not asked keeps its observation, unless it has had an outcome since."""
         turn = Turn(dict(self._shown.observations), dict(self._shown.infos))
         turn.rewards = dict.fromkeys(self._shown.rewards, 0.0)
         for learner in self._learners:
-            if learner is asking or learner.has_news:
+            if learner is asking or learner.is_outdated:
                 self._show(learner, view if learner is asking else None, turn)
         self._asking = asking
         self._shown = turn
         return Turn(dict(turn.observations), dict(turn.infos), dict(turn.rewards))
 
-    def _show(self, learner: _Remote, view: View | None, turn: Turn) -> None:
+    def _show(self, learner: _EnvironmentPolicy, view: View | None, turn: Turn) -> None:
         masks = learner.masks(view)
         decides = np.asarray(masks.any(axis=1)).tolist()
         facts = zip(learner.names, masks, decides, learner.replaced.tolist(), strict=True)
@@ -191,12 +186,12 @@ class _Agents:
         turn.observations.update(zip(learner.names, learner.observations(view, masks), strict=True))
         turn.rewards.update(zip(learner.names, learner.earned.tolist(), strict=True))
         learner.earned[:] = 0
-        learner.has_news = view is not None  # next time, its mask must be emptied
+        learner.is_outdated = view is not None  # next time, its mask must be emptied
         if view is not None:
             self._deciding = np.flatnonzero(decides).tolist()
 
 
-class _Remote(Learner):
+class _EnvironmentPolicy(Learner):
     """Takes its actions from the environment's `step`."""
 
     batched = True
@@ -208,7 +203,7 @@ class _Remote(Learner):
     def meet(self, nodes: Sequence[Node], agent: str, options: Sequence[str]) -> None:
         super().meet(nodes, agent, options)
         self.earned = np.zeros(len(nodes))
-        self.has_news = True
+        self.is_outdated = True
         self._agents.add(self)
 
     def act(self, view: View, masks: Array) -> Array:
@@ -217,21 +212,25 @@ class _Remote(Learner):
     def learn(self, outcome: Outcome) -> None:
         super().learn(outcome)
         self.earned[outcome.run] += self.reward(outcome)
-        self.has_news = True
+        self.is_outdated = True
 
 
 class _OwnGenerators:
-    """A run seeds `random` and `np.random`, which the learner draws from too. Each has its own."""
+    """Gives the run and the learning library each its own `random` and `np.random`.
+
+    Entering and leaving both exchange the two sides' generators.
+    """
 
     def __init__(self) -> None:
         self._pythons = random.getstate()
         self._numpys: np.random.BitGenerator = np.random.MT19937(0)
 
-    def swap(self) -> None:
-        """Put the other side's generators in place."""
+    def _swap(self, *_: object) -> None:
         pythons = random.getstate()
         numpys = np.random.get_bit_generator()  # type: ignore[attr-defined]
         random.setstate(self._pythons)
         np.random.set_bit_generator(self._numpys)  # type: ignore[attr-defined]
         self._pythons = pythons
         self._numpys = numpys
+
+    __enter__ = __exit__ = _swap

@@ -74,7 +74,7 @@ class Learner(Policy):
         return int(arms[0]) if self.runs == 1 else arms
 
     def score(self, view: View) -> Array:
-        """1 for its choice. This is what it is asked as one of many copies."""
+        """1 for the option that it chooses, and 0 for the others. A batch of runs calls this."""
         self.choose(view)
         return self._memory["last_choice"].T[view.arms]
 
@@ -154,7 +154,7 @@ class Learner(Policy):
         return tables | {name: table.copy() for name, table in self._memory.items()}
 
     def _substitute(self, column: int, mask: Array) -> int:
-        """An option on offer, by a lot that falls alike in an environment and in `desim.run`."""
+        """A random available option, the same in an environment and in `desim.run`."""
         offered = np.flatnonzero(mask)
         lot = zlib.crc32(f"{self.names[column]} {self._now_s:.10g}".encode())
         return int(offered[lot % len(offered)])

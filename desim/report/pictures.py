@@ -24,10 +24,15 @@ class Picture(NamedTuple):
 
     def embedded(self) -> tuple[str, int, int]:
         """An address that holds the picture, and its width and height in pixels."""
-        file = io.BytesIO()
         with Image.open(self.path) as image:
-            image.save(file, "webp", lossless=True, method=1, quality=25)  # a third of the PNG
-        return "data:image/webp;base64," + base64.b64encode(file.getvalue()).decode(), *image.size
+            return data_uri(image), *image.size
+
+
+def data_uri(image: Image.Image) -> str:
+    """An address that holds an image, without loss, in a third of the bytes of a PNG."""
+    file = io.BytesIO()
+    image.save(file, "webp", lossless=True, method=1, quality=25)
+    return "data:image/webp;base64," + base64.b64encode(file.getvalue()).decode()
 
 
 def file_name(kind: str, name: str) -> str:

@@ -1,13 +1,14 @@
 """Results that can draw themselves."""
 
 from collections.abc import Iterable
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from desim.experiments.results import ResultTables
-from desim.report.latex import latex_table
 from desim.report.scene.scene import Scene
+from desim.report.summary import latex_table
 
-if TYPE_CHECKING:  # matplotlib takes a while to import, so each method loads what it needs
+if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
@@ -21,7 +22,7 @@ class Result(ResultTables):
 
     def _repr_html_(self) -> str:
         """The answer and the table of policies, for Jupyter."""
-        from desim.report.page.notebook import notebook_html
+        from desim.report.page.templates import notebook_html
 
         return notebook_html(self)
 
@@ -31,27 +32,15 @@ class Result(ResultTables):
 
     def plot_curve(self, metric: str | None = None, ax: Axes | None = None, **case: Any) -> Axes:
         """Each policy's learning curve, with its 95 % band."""
-        from desim.report.figures.metrics import draw_curve
-
-        ax = _or_new(ax)
-        draw_curve(ax, self, metric, case)
-        return ax
+        return _draw("metrics:draw_curve", ax, self, metric, case)
 
     def plot_users(self, metric: str | None = None, ax: Axes | None = None, **case: Any) -> Axes:
         """The distribution of the users' throughput, or of their coverage, under each policy."""
-        from desim.report.figures.metrics import draw_users
-
-        ax = _or_new(ax)
-        draw_users(ax, self, metric, case)
-        return ax
+        return _draw("metrics:draw_users", ax, self, metric, case)
 
     def plot_sweep(self, metric: str | None = None, ax: Axes | None = None) -> Axes:
         """A metric against the varied settings, with 95 % intervals."""
-        from desim.report.figures.sweeps import draw_sweep
-
-        ax = _or_new(ax)
-        draw_sweep(ax, self, metric)
-        return ax
+        return _draw("metrics:draw_sweep", ax, self, metric)
 
     def plot_energy(
         self,
@@ -62,12 +51,7 @@ class Result(ResultTables):
         **case: Any,
     ) -> Axes:
         """A node's charge and its power by activity; by default the first with a battery."""
-        from desim.report.figures.energy import draw_energy
-
-        scene = Scene(self, case, policy, run, node)
-        ax = _or_new(ax)
-        draw_energy(ax, scene)
-        return ax
+        return _draw("energy:draw_energy", ax, Scene(self, case, policy, run, node))
 
     def plot_schedule(
         self,
@@ -78,12 +62,7 @@ class Result(ResultTables):
         **case: Any,
     ) -> Axes:
         """The Gantt chart of all nodes, or of one."""
-        from desim.report.figures.schedule import draw_schedule
-
-        scene = Scene(self, case, policy, run, node)
-        ax = _or_new(ax)
-        draw_schedule(ax, scene)
-        return ax
+        return _draw("gantt:draw_schedule", ax, Scene(self, case, policy, run, node))
 
     def plot_choices(
         self,
@@ -96,12 +75,7 @@ class Result(ResultTables):
         **case: Any,
     ) -> Axes:
         """What was chosen when, by all nodes or by one. `agent` is the kind of decision."""
-        from desim.report.figures.choices import draw_choices
-
-        scene = Scene(self, case, policy, run, node)
-        ax = _or_new(ax)
-        draw_choices(ax, scene, agent)
-        return ax
+        return _draw("gantt:draw_choices", ax, Scene(self, case, policy, run, node), agent)
 
     def plot_map(
         self,
@@ -112,17 +86,14 @@ class Result(ResultTables):
         **case: Any,
     ) -> Axes:
         """The places and the routes of all nodes or of one, or else the satellites' sky."""
-        from desim.report.figures.ground import draw_map
-
-        scene = Scene(self, case, policy, run, node)
-        ax = _or_new(ax)
-        draw_map(ax, scene)
-        return ax
+        return _draw("maps:draw_map", ax, Scene(self, case, policy, run, node))
 
 
-def _or_new(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
+def _draw(function: str, ax: Axes | None, *arguments: object) -> Axes:
+    """Call a function of `figures` by name, so that matplotlib is imported only to draw."""
+    if ax is None:
+        from matplotlib import pyplot
 
-    return pyplot.subplots(layout="constrained")[1]
+        _, ax = pyplot.subplots(layout="constrained")
+    resolve_name(f"desim.report.figures.{function}")(ax, *arguments)
+    return ax

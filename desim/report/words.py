@@ -15,20 +15,8 @@ _UNITS = {  # by a name's ending, longest first
     "km_h": "km/h",
     "m_s": "m/s",
     "mbps": "Mbit/s",
-    "mbit": "Mbit",
-    "ghz": "GHz",
-    "mhz": "MHz",
     "deg": "°",
-    "dbm": "dBm",
-    "dbw": "dBW",
-    "db": "dB",
-    "wh": "Wh",
-    "kg": "kg",
-    "km": "km",
-    "j": "J",
-    "w": "W",
-    "s": "s",
-    "m": "m",
+    **{unit.lower(): unit for unit in "Mbit GHz MHz dBm dBW dB Wh kg km J W s m".split()},  # noqa: SIM905
 }
 _METRICS = {
     "regret": ("cumulative regret", "bit/s/Hz"),

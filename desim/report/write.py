@@ -5,12 +5,11 @@ from pathlib import Path
 
 from desim.experiments.results import ResultTables
 from desim.report.forks import alongside
-from desim.report.latex import latex_table
+from desim.report.summary import latex_table
 
 
 def write_report(results: ResultTables, folder: Path, cores: int = 1) -> None:
     """Write `report.html` and `figures/` into `folder`, the same on any number of cores."""
-    folder = Path(folder)
     (folder / "figures").mkdir(parents=True, exist_ok=True)
     (folder / "figures" / "summary.tex").write_text(latex_table(results), "utf-8", newline="")
     with alongside(partial(_write_figures, results, folder, cores), cores):

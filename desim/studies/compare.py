@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from desim.core.units import Array
+from desim.experiments.csv_files import write_csv
 from desim.experiments.statistics import Estimate, estimate, ratio
 from desim.experiments.workers import Jobs
-from desim.report.words import case_name, label, number, plus_minus
-from desim.studies.measures import gain_percent, percent, with_interval
-from desim.studies.storage import command, markdown_table, study_folder, write_rows
-from desim.studies.trials import Records, simulate, trial
+from desim.report.words import case_name, number
+from desim.studies.trials import Records, command, simulate, study_folder, trial, write_page
+from desim.studies.verdicts import gain_percent, percent
 
 CASES: list[tuple[str, dict[str, Any], int]] = [  # scenario, settings and runs
     *(("node_selection", {"carrier_ghz": ghz}, 500) for ghz in (2, 5, 10, 20)),
@@ -47,7 +49,7 @@ class Measure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contest:
+class Comparison:
     """All policies in one case."""
 
     scenario: str
@@ -97,6 +99,10 @@ class Contest:
                 if excess.ci_low > 0:
                     yield Measure(metric, rival, excess)
 
+    def metric_of(self, loss: Measure) -> str:
+        """The metric on which a policy loses."""
+        return self.headline if loss.name == "gain_percent" else loss.name
+
     def measures(self, policy: str) -> Iterator[Measure]:
         """The columns of the case's table."""
         metrics = self.records[policy].metrics
@@ -117,116 +123,40 @@ def compare(out: str | Path, runs: int | None = None, seed: int = 0, jobs: Jobs 
     with study_folder(out, "compare", ["comparison.md", "comparison.csv"], runs, seed) as folder:
         trials = [trial(name, ["all"], runs or usual, **given) for name, given, usual in CASES]
         records = simulate(trials, seed, jobs, folder.checkpoints)
-        contests = []
+        comparisons = []
         for (name, given, _), each in zip(CASES, trials, strict=True):
             experiment = each.experiment(seed)
             headline = experiment.cases[0].world.headline
-            contests.append(Contest(name, given, records[each], headline, experiment.yardsticks))
-        write_rows(folder.staging / "comparison.csv", list(_rows(contests)))
-        page = "\n\n".join(_page(contests, command("compare", runs, seed))) + "\n"
-        (folder.staging / "comparison.md").write_text(page, "utf-8", newline="")
-    return "\n".join(map(_in_brief, contests))
+            comparisons.append(
+                Comparison(name, given, records[each], headline, experiment.yardsticks)
+            )
+        write_csv(pd.DataFrame(_rows(comparisons)), folder.staging / "comparison.csv")
+        command_line = command("compare", runs, seed)
+        write_page(folder.staging / "comparison.md", cases=comparisons, command=command_line)
+    return "\n".join(map(_in_brief, comparisons))
 
 
-def _in_brief(contest: Contest) -> str:
+def _in_brief(comparison: Comparison) -> str:
     parts = []
-    for policy in contest.ours:
-        part = f"{policy} {percent(contest.gain(policy, contest.best_paper).mean)}"
-        metrics = contest.records[policy].metrics
+    for policy in comparison.ours:
+        part = f"{policy} {percent(comparison.gain(policy, comparison.best_paper).mean)}"
+        metrics = comparison.records[policy].metrics
         for metric in filter(metrics.__contains__, FAIRNESS):
             part += f", {metric} {number(metrics[metric].mean())}"
-        losses = [f"{loss.versus} on {_metric(contest, loss)}" for loss in contest.losses(policy)]
+        losses = [
+            f"{loss.versus} on {comparison.metric_of(loss)}" for loss in comparison.losses(policy)
+        ]
         parts.append(f"{part} (loses to {', '.join(losses)})" if losses else part)
-    return f"{contest.name}: against {contest.best_paper}, {', '.join(parts)}"
+    return f"{comparison.name}: against {comparison.best_paper}, {', '.join(parts)}"
 
 
-def _metric(contest: Contest, loss: Measure) -> str:
-    return contest.headline if loss.name == "gain_percent" else loss.name
-
-
-def _rows(contests: list[Contest]) -> Iterator[dict[str, Any]]:
-    for contest in contests:
-        case = {"scenario": contest.scenario, "settings": case_name(contest.settings)}
-        for policy in contest.ranking:
-            measures = list(contest.measures(policy))
-            for loss in contest.losses(policy) if policy in OURS else ():
+def _rows(comparisons: list[Comparison]) -> Iterator[dict[str, Any]]:
+    for comparison in comparisons:
+        case = {"scenario": comparison.scenario, "settings": case_name(comparison.settings)}
+        for policy in comparison.ranking:
+            measures = list(comparison.measures(policy))
+            for loss in comparison.losses(policy) if policy in OURS else ():
                 name = f"clear_loss_{loss.name.removeprefix('gain_')}"
                 measures.append(loss._replace(name=name))
             for name, versus, value in measures:
                 yield case | {"policy": policy, "measure": name, "versus": versus} | value._asdict()
-
-
-def _page(contests: list[Contest], command_line: str) -> Iterator[str]:
-    ours = [(c, policy) for c in contests for policy in c.ours]
-    yield "# All policies on all scenarios"
-    yield f"This page is the output of `{command_line}`."
-    yield (
-        "Node selection is judged by throughput, and missions by requests served. All policies of\n"
-        "a case meet the same random draws, so gains are paired. Intervals are 95 %, each taken\n"
-        "alone. The best paper policy is the one with the best mean in that case, `dvs_std`\n"
-        "included. desim's own policies are in bold. `oracle` and `best_fixed` are told the\n"
-        "expected rates, so no device could run them; `geo` and `planner` know positions."
-    )
-    yield "## desim's policies against the papers'"
-    yield markdown_table(
-        ["Case", "Policy", "Best paper policy", "Gain"],
-        [
-            [c.name, f"`{p}`", f"`{c.best_paper}`", with_interval(c.gain(p, c.best_paper))]
-            for c, p in ours
-        ],
-    )
-    yield "## Where they lose"
-    yield (
-        "A loss is a paired interval wholly on the wrong side of 0, against any policy that a\n"
-        "device could run. A mission can also lose on the sites that it misses and on its longest\n"
-        "gap between visits."
-    )
-    losses = [
-        [c.name, f"`{policy}`", f"`{loss.versus}`", f"`{_metric(c, loss)}`", _margin(loss)]
-        for c, policy in ours
-        for loss in c.losses(policy)
-    ]
-    header = ["Case", "Policy", "Loses to", "On", "By"]
-    yield markdown_table(header, losses) if losses else "There is none."
-    yield "## Each case"
-    yield (
-        "Regret counts expected rates alone: it leaves out the cost of a handover, and with many\n"
-        "users it is what one would gain by moving while the others stay."
-    )
-    for contest in contests:
-        yield f"### {contest.name}"
-        yield f"{len(contest.score(contest.best_paper)):,} runs."
-        yield _case_table(contest)
-
-
-def _margin(loss: Measure) -> str:
-    if loss.name == "gain_percent":
-        return with_interval(loss.value, "+.2f")
-    return with_interval(loss.value, "+,.1f", "")
-
-
-def _case_table(contest: Contest) -> str:
-    titles = {"gain_percent": "Gain over `{}`", "regret_times_lower": "Regret, times lower"}
-    header = [
-        titles[measure].format(versus) if versus else label(measure)
-        for measure, versus, _ in contest.measures(contest.best_paper)
-    ]
-    rows = [
-        [
-            f"**`{policy}`**" if policy in OURS else f"`{policy}`",
-            *(
-                "" if versus == policy else _cell(measure, value)
-                for measure, versus, value in contest.measures(policy)
-            ),
-        ]
-        for policy in contest.ranking
-    ]
-    return markdown_table(["Policy", *header], rows)
-
-
-def _cell(measure: str, value: Estimate) -> str:
-    if measure == "gain_percent":
-        return with_interval(value)
-    if measure == "regret_times_lower":
-        return with_interval(value, ".2f", "")
-    return plus_minus(value.mean, value.ci_high)

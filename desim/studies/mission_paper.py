@@ -10,9 +10,8 @@ import numpy as np
 from desim.core.records import Record
 from desim.core.units import Array
 from desim.experiments.statistics import Estimate
-from desim.studies.measures import gain_percent, percent, saving_percent
 from desim.studies.trials import Records, Trial, curves_by_run, trial
-from desim.studies.verdicts import Finding, judge, unmeasured
+from desim.studies.verdicts import Finding, gain_percent, judge, percent, saving_percent
 
 POLICIES = "ucb", "bucb1", "bucb2"
 OMA = "OMA"
@@ -77,14 +76,10 @@ READINGS = {
 
 @dataclass
 class MissionPaper:
-    """Give it the `records` of its `trials`, and it judges the claims."""
+    """Lists the `trials` that the paper needs, and judges its claims from their `records`."""
 
     runs: int
     records: Mapping[Trial, Records] = field(default_factory=dict)
-
-    title = (
-        "Budgeted Bandits for Power Allocation and Trajectory Planning in UAV-NOMA Aided Networks"
-    )
 
     def trials(self) -> Iterator[Trial]:
         """All the cases that the claims and the figures need."""
@@ -122,15 +117,12 @@ class MissionPaper:
         gain = gain_percent(served(noma), served(oma))
         yield judge("Abstract", "NOMA serves more than OMA", 60, gain)
 
-        claim = "Abstract", "NOMA converges faster than OMA", 80
-        if reason := _too_short([noma, oma], CONVERGED_VISITS):
-            yield unmeasured(*claim, reason)
-        else:
-            needed = visits_to_serve(noma, served(oma, CONVERGED_VISITS))
-            short = np.count_nonzero(needed > noma.metrics["visits"])
-            note = f"an upper bound, as NOMA never catches up in {short} runs" if short else ""
-            speed = gain_percent(np.full(self.runs, CONVERGED_VISITS), needed)
-            yield judge(*claim, speed, note)
+        needed = visits_to_serve(noma, served(oma, CONVERGED_VISITS))
+        short = np.count_nonzero(needed > noma.metrics["visits"])
+        note = f"an upper bound, as NOMA never catches up in {short} runs" if short else ""
+        speed = gain_percent(np.full(self.runs, CONVERGED_VISITS), needed)
+        too_short = _too_short([noma, oma], CONVERGED_VISITS)
+        yield judge("Abstract", "NOMA converges faster than OMA", 80, speed, note, too_short)
 
         saving = saving_percent(
             noma.metrics["joules_per_request"], oma.metrics["joules_per_request"]
@@ -158,23 +150,18 @@ class MissionPaper:
 
         for policy in POLICIES:
             claim = f"{better} serves more than {worse}, with {policy}"
-            paper, ours = gains((better, policy), (worse, policy))
-            if too_short:
-                yield unmeasured(source, claim, paper, too_short)
-            else:
-                yield judge(source, claim, paper, ours)
+            yield judge(
+                source, claim, *gains((better, policy), (worse, policy)), obstacle=too_short
+            )
 
         no_choice = too_short or _never_chooses(list(records.values()))
         for ahead, behind in ("bucb1", "bucb2"), ("bucb2", "ucb"):
             claim = f"{ahead} serves more than {behind}, with both schemes"
             leads = {scheme: gains((scheme, ahead), (scheme, behind)) for scheme in table.served}
             paper = min(printed for printed, _ in leads.values())
-            if no_choice:
-                yield unmeasured(source, claim, paper, no_choice)
-            else:
-                weaker = min((lead for _, lead in leads.values()), key=lambda lead: lead.ci_low)
-                note = ", ".join(f"{s} {percent(lead.mean)}" for s, (_, lead) in leads.items())
-                yield judge(source, claim, paper, weaker, note)
+            weaker = min((lead for _, lead in leads.values()), key=lambda lead: lead.ci_low)
+            note = ", ".join(f"{s} {percent(lead.mean)}" for s, (_, lead) in leads.items())
+            yield judge(source, claim, paper, weaker, note, no_choice)
 
     def _trial(self, access: str, **settings: Any) -> Trial:
         policies = (ABSTRACT_POLICY,) if settings.get("sic_residual") else POLICIES

@@ -1,26 +1,20 @@
 """`desim reproduce`: both papers' figures and tables from our runs, and their claims judged."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
-from matplotlib.figure import Figure
+import pandas as pd
 
+from desim.experiments.csv_files import write_csv
 from desim.experiments.statistics import estimate
 from desim.experiments.workers import Jobs
 from desim.report.figures.drawing import paper_style, save_figure
-from desim.report.page.templates import write_page
-from desim.report.pictures import Picture
-from desim.studies import mission_figures, mission_paper, selection_figures, selection_paper
-from desim.studies import verdicts as rule
-from desim.studies.measures import with_interval
-from desim.studies.paper_tables import paper_tables
-from desim.studies.storage import command, study_folder, write_rows
-from desim.studies.trials import simulate
-from desim.studies.verdicts import Finding, tally
+from desim.studies import mission_paper, selection_paper, verdicts
+from desim.studies.figures import figures
+from desim.studies.trials import command, simulate, study_folder, write_page
 
 SELECTION_RUNS = 400
 MISSION_RUNS = 60
-Findings = dict[str, dict[str, list[Finding]]]  # by paper and reading
+Findings = dict[str, dict[str, list[verdicts.Finding]]]  # by paper and reading
 
 
 def reproduce(out: str | Path, runs: int | None = None, seed: int = 0, jobs: Jobs = "auto") -> str:
@@ -34,12 +28,25 @@ def reproduce(out: str | Path, runs: int | None = None, seed: int = 0, jobs: Job
         selection.records = records
         mission.records = records
         findings = {"Node selection": selection.findings(), "Survivor mission": mission.findings()}
-        write_rows(folder.staging / "claims.csv", _rows(findings))
-        tables = paper_tables(findings["Node selection"], findings["Survivor mission"], mission)
-        folder.stage({"tables.md": tables})
-        _write_report(
-            folder.staging, selection, mission, findings, command("reproduce", runs, seed)
-        )
+        write_csv(pd.DataFrame(_rows(findings)), folder.staging / "claims.csv")
+        with paper_style():
+            pictures = {
+                name: save_figure(figure, folder.staging, name, caption)
+                for name, caption, figure in figures(selection, mission)
+            }
+        for page in "tables.md", "report.html":
+            write_page(
+                folder.staging / page,
+                selection=selection,
+                mission=mission,
+                findings=findings,
+                pictures=pictures,
+                command=command("reproduce", runs, seed),
+                first=selection_paper,
+                second=mission_paper,
+                rule=verdicts,
+                estimate=estimate,
+            )
     return _in_brief(findings)
 
 
@@ -63,44 +70,11 @@ def _rows(findings: Findings) -> list[dict[str, object]]:
     ]
 
 
-def _write_report(
-    folder: Path,
-    selection: selection_paper.SelectionPaper,
-    mission: mission_paper.MissionPaper,
-    findings: Findings,
-    command_line: str,
-) -> None:
-    def saved(figures: Iterable[tuple[str, str, Figure]]) -> list[Picture]:
-        return [save_figure(figure, folder, name, caption) for name, caption, figure in figures]
-
-    with paper_style():
-        pictures = {
-            "selection": saved(selection_figures.figures(selection)),
-            "mission": saved(mission_figures.figures(mission)),
-            "sic": saved([mission_figures.lead_figure(mission)]),
-        }
-    write_page(
-        folder / "report.html",
-        "reproduce.html",
-        selection=selection,
-        mission=mission,
-        findings=findings,
-        pictures=pictures,
-        command=command_line,
-        first=selection_paper,
-        second=mission_paper,
-        rule=rule,
-        tally=tally,
-        estimate=estimate,
-        with_interval=with_interval,
-    )
-
-
 def _in_brief(findings: Findings) -> str:
     lines = []
     for paper, readings in findings.items():
         found = readings["defaults"]
-        lines.append(f"{paper}, {len(found)} claims ({tally(found)}). The abstract's:")
+        lines.append(f"{paper}, {len(found)} claims ({verdicts.tally(found)}). The abstract's:")
         for finding in found:
             if finding.source.startswith("Abstract"):
                 ours = f"{'slope' if finding.unit == 'slope' else 'ours'} {finding.short_text}"

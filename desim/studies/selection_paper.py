@@ -11,9 +11,15 @@ from desim.core.streams import stream
 from desim.core.units import Array
 from desim.models.policies.base import ALL, Outcome, Policy, View
 from desim.network.policies import selection_policies
-from desim.studies.measures import doubling_slope, gain_percent, saving_percent
 from desim.studies.trials import Records, Trial, trial
-from desim.studies.verdicts import Finding, judge, judge_growth
+from desim.studies.verdicts import (
+    Finding,
+    doubling_slope,
+    gain_percent,
+    judge,
+    judge_growth,
+    saving_percent,
+)
 
 CLAIMED_GAINS = {"epsilon_greedy": 7.63, "ucb": 11.96, "thompson": 3.13}  # of DVS, in per cent
 DVS_FORMS = "dvs", "dvs_std"
@@ -35,13 +41,11 @@ RULINGS: dict[str, dict[str, Any]] = {
 
 @dataclass
 class SelectionPaper:
-    """Give it the `records` of its `trials`, and it judges the claims."""
+    """Lists the `trials` that the paper needs, and judges its claims from their `records`."""
 
     runs: int
     seed: int
     records: Mapping[Trial, Records] = field(default_factory=dict)
-
-    title = "Multi-Armed Bandit-Based User Network Node Selection"
 
     def trials(self) -> Iterator[Trial]:
         """All the cases that the claims and the figures need."""

@@ -1,20 +1,36 @@
-"""Runs a study's many small experiments on one pool of workers."""
+"""Runs a study's many small experiments on one pool of workers, into a results folder."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from jinja2 import FileSystemLoader, select_autoescape
+
+from desim.core.errors import require
 from desim.core.records import Record
 from desim.core.units import Array
+from desim.core.version import FOLDER_FORMAT, VERSION
 from desim.experiments.experiment import Experiment
+from desim.experiments.folder import Folder
 from desim.experiments.runner import carry_out
 from desim.experiments.scenario import load_scenario
 from desim.experiments.task import Task
 from desim.experiments.workers import Jobs
+from desim.report.page.templates import HTML_FOLDER, templates
+from desim.studies.verdicts import percent, with_interval
 
 type Records = dict[str, Record]  # by policy
+
+MOST_RUNS = 2_000  # a study holds every mission's own curve in memory
+
+_templates = templates.overlay(
+    loader=FileSystemLoader([Path(__file__).with_name("templates"), HTML_FOLDER]),
+    autoescape=select_autoescape(),
+)
+_templates.filters |= {"percent": percent, "with_interval": with_interval}
 
 
 @dataclass(frozen=True)
@@ -76,3 +92,29 @@ class _RunByRun(Task):
                 record.traces[run] = {"followed": {"curve": sums}}
                 records[policy].extend(record)
         return dict(records)
+
+
+@contextmanager
+def study_folder(
+    out: str | Path, name: str, files: list[str], runs: int | None, seed: int
+) -> Iterator[Folder]:
+    """Lock the folder, and publish what was staged unless the study fails."""
+    if runs is not None:
+        require("runs", runs, 2, MOST_RUNS)
+    with Folder(Path(out)) as folder:
+        folder.refuse_to_replace(files)
+        yield folder
+        about = {"study": name, "command": command(name, runs, seed), "runs": runs, "seed": seed}
+        unused: dict[str, Any] = {"varied": {}, "policies": [], "headline": None, "tables": {}}
+        versions = {"format": FOLDER_FORMAT, "versions": {"desim": VERSION}}
+        folder.publish({"scenario": None} | about | unused | versions)
+
+
+def command(name: str, runs: int | None, seed: int) -> str:
+    """The command line that repeats a study."""
+    return f"desim {name}{'' if runs is None else f' --runs {runs}'} --seed {seed}"
+
+
+def write_page(path: Path, **context: object) -> None:
+    """Write a file from the template of the same name."""
+    path.write_text(_templates.get_template(path.name).render(context), "utf-8", newline="")

@@ -86,7 +86,7 @@ def test_an_edited_file_stops_the_next_run_until_it_is_moved(cli, name):
 
 def test_drawing_the_report_again_does_not_adopt_an_edit(cli, monkeypatch):
     monkeypatch.setattr(
-        "desim.api._write_report", lambda _, f, __: f.stage({"report.html": "page"})
+        "desim.api.write_report", lambda _, folder, __: (folder / "report.html").write_text("page")
     )
     cli(f"{QUICK} --out out")
     path = Path("out/runs.csv")

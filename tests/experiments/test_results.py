@@ -92,8 +92,7 @@ def test_asking_for_what_is_not_there_says_what_is(sweep):
 def test_any_text_and_number_come_back_and_no_cell_is_a_formula(tmp_path_factory, text, number):
     path = tmp_path_factory.getbasetemp() / "table.csv"
     frame = pd.DataFrame({"name": [text, "x"], "value": [number, math.nan]})
-    with path.open("w", encoding="utf-8", newline="") as file:
-        write_csv(frame, file)
+    write_csv(frame, path)
     pd.testing.assert_frame_equal(read_csv(path, column_types(frame), 2), frame, check_exact=True)
     assert (
         not pd.read_csv(path, dtype=str, keep_default_na=False)["name"][0]

@@ -4,8 +4,8 @@ import pytest
 import desim
 from desim.core.errors import InputError
 from desim.experiments.statistics import estimate
-from desim.report.answers import standings, verdict
-from desim.report.scene.script import EventLog
+from desim.report.scene.events import EventLog
+from desim.report.summary import ranking_table, verdict
 
 
 def scored(metric="served", lower_is_better=(), **scores):
@@ -72,7 +72,7 @@ def test_the_lowest_wins_where_lower_is_better():
     assert answer.headline == "b did best, with 200 s of age"
     assert "leads a by 10.0 s (4.8 %)" in answer.detail
     assert "7.5 to 12.5" in answer.detail
-    assert [row.gap for row in standings(result, {}).rows] == ["", "+10.0 (7.5 to 12.5)"]
+    assert [row.gap for row in ranking_table(result, {})] == ["", "+10.0 (7.5 to 12.5)"]
 
 
 def test_a_notebook_shows_the_answer_and_the_table_as_text():

@@ -12,15 +12,13 @@ from matplotlib.text import Text
 
 import desim
 from desim.core.errors import InputError
-from desim.report.figures.drawing import paper_style
+from desim.report.figures.drawing import NUMBERS_NOTE, paper_style
 from desim.report.figures.energy import mean_power_w
 from desim.report.figures.gallery import case_figures, run_figures
-from desim.report.figures.keys import NUMBERS_NOTE
 from desim.report.figures.lettering import lettered
 from desim.report.forks import share_out
-from desim.report.scene.coverage import map_coverage, uncovered_spells
 from desim.report.scene.scene import Scene
-from desim.report.scene.tracks import Track, sky_arc
+from desim.report.scene.tracks import TracedPath, map_coverage, sky_arc, uncovered_spells
 from desim.report.style import activity_colours, policy_look
 from desim.report.words import label, number
 from desim.report.write import write_report
@@ -190,8 +188,8 @@ def test_a_sweep_shows_each_cases_mean_in_order_of_the_setting():
 def test_coverage_is_mapped_where_each_user_was():
     times_s = np.array([0.0, 3.0])
     zeros = np.zeros(2)
-    tracks = {"walker": Track(times_s, np.array([0.0, 3000]), zeros, zeros, zeros)}
-    tracks["sitter"] = Track(times_s, zeros, zeros, zeros, zeros)
+    tracks = {"walker": TracedPath(times_s, np.array([0.0, 3000]), zeros, zeros, zeros)}
+    tracks["sitter"] = TracedPath(times_s, zeros, zeros, zeros, zeros)
     slots = pd.DataFrame(
         {
             "node": ["walker"] * 4 + ["sitter"],

@@ -16,9 +16,18 @@ from desim.experiments.catalogue import built_in
 from desim.experiments.statistics import Estimate
 from desim.network.policies import selection_policies
 from desim.studies import compare, mission_paper, reproduce, selection_paper
-from desim.studies.measures import doubling_slope, gain_percent, saving_percent
 from desim.studies.trials import simulate, trial
-from desim.studies.verdicts import DIRECTION, FAILS, HOLDS, UNMEASURED, judge, judge_growth
+from desim.studies.verdicts import (
+    DIRECTION,
+    FAILS,
+    HOLDS,
+    UNMEASURED,
+    doubling_slope,
+    gain_percent,
+    judge,
+    judge_growth,
+    saving_percent,
+)
 
 
 def about(mean, margin):
@@ -183,9 +192,9 @@ def test_a_loss_is_clear_paired_and_to_a_policy_that_a_device_could_run():
         "ucb": base - 1,
     }
     records = {name: Record([{"throughput_bps_hz": values}]) for name, values in scores.items()}
-    contest = compare.Contest("node_selection", {}, records, "throughput_bps_hz", ["oracle"])
-    assert contest.best_paper == "thompson"
-    assert [loss.versus for loss in contest.losses("tracker")] == ["kl_ucb"]
+    comparison = compare.Comparison("node_selection", {}, records, "throughput_bps_hz", ["oracle"])
+    assert comparison.best_paper == "thompson"
+    assert [loss.versus for loss in comparison.losses("tracker")] == ["kl_ucb"]
 
 
 def test_the_comparison_covers_every_scenario():

@@ -1,6 +1,7 @@
-"""What all figures share: the paper style, titles, axes' units, and saving as PNG and PDF."""
+"""What all figures share: the paper's style, titles, keys, axes' units, and saving."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -8,80 +9,54 @@ from typing import Any
 import matplotlib as mpl
 import matplotlib.style
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.legend import Legend
+from matplotlib.patches import Patch
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from desim.report.figures.keys import PaperFigure
-from desim.report.figures.lettering import SPARE_FONT, plain
+from desim.report.figures.lettering import SPARE_FONT, lettered, plain, width_ems
 from desim.report.pictures import Picture
-from desim.report.style import FAINT, GREY, INK
+from desim.report.style import GREY
 
-COLUMN_IN = 3.5  # the width of a journal's column
+_COLUMN_IN = 3.5  # the width of a journal's column
 DPI = 300
-# Like the Times of most journals. It comes with matplotlib, and embeds in a third of DejaVu's time.
-_FONT = "STIXGeneral"
-_PAPER: dict[str, Any] = {
-    "font.family": _FONT,
-    "font.size": 8.5,
-    "text.color": INK,
-    "axes.titlesize": 8.5,
-    "axes.titlelocation": "left",
-    "axes.titlepad": 4,
-    "axes.titley": 1.0,  # saves measuring every tick to place the title
-    "axes.labelcolor": INK,
-    "axes.labelpad": 2,
-    "axes.edgecolor": GREY,
-    "axes.linewidth": 0.5,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "axes.formatter.useoffset": False,
-    "axes.formatter.limits": (-5, 7),
-    "grid.color": FAINT,
-    "grid.linewidth": 0.5,
-    "lines.linewidth": 1.1,
-    "lines.markersize": 3.5,
-    "hatch.linewidth": 0.4,
-    **{f"{axis}tick.color": GREY for axis in "xy"},
-    **{f"{axis}tick.labelcolor": INK for axis in "xy"},
-    **{f"{axis}tick.labelsize": 8 for axis in "xy"},
-    **{f"{axis}tick.major.width": 0.5 for axis in "xy"},
-    **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
-    **{f"{axis}tick.major.pad": 2 for axis in "xy"},
-}
+_STYLE = Path(__file__).with_name("paper.mplstyle")
+Key = dict[str, Artist | None]  # an entry without a sign is a note
+NUMBERS_NOTE = "Numbers are explained in key.csv."
+_MOST_SIGNS = 24
+_SIZE_PT = 7.5
+_LINE_IN = 0.135
+_SIGN_EMS = 3.4  # a sign, with the room on both sides of it
 
 
 def paper_style() -> AbstractContextManager[None]:
     """Make and save figures inside this. The caller's rcParams neither count nor change."""
-    return mpl.style.context(["default", _PAPER])
+    return mpl.style.context(["default", _STYLE])
 
 
-def new_figure(height_in: float = 2.1) -> PaperFigure:
-    """A figure one column wide, which needs no display. Its key adds to its height."""
-    return PaperFigure(COLUMN_IN, height_in, DPI)
-
-
-def save_figure(figure: Figure, folder: Path, name: str, caption: str = "") -> Picture:
+def save_figure(figure: PaperFigure, folder: Path, name: str, caption: str = "") -> Picture:
     """Write `folder/figures/NAME.png` and `.pdf`, the same bytes each time."""
-    (folder / "figures").mkdir(parents=True, exist_ok=True)
-    if isinstance(figure, PaperFigure):
-        figure.place_key()
+    png = folder / "figures" / f"{name}.png"
+    png.parent.mkdir(parents=True, exist_ok=True)
+    figure.place_key()
     canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    image.save(folder / "figures" / f"{name}.png", dpi=(DPI, DPI), compress_level=2)
+    image.save(png, dpi=(DPI, DPI), compress_level=2)
 
     figure.set_layout_engine(None)  # the PDF keeps the layout that was just worked out
     # Publishers ask for TrueType, but only Type 3 can hold any font that a name may have needed.
     fonts = {font for text in figure.findobj(Text) for font in text.get_fontfamily()}
-    with mpl.rc_context({"pdf.fonttype": 42 if fonts <= {_FONT, SPARE_FONT} else 3}):
-        figure.savefig(folder / "figures" / f"{name}.pdf", metadata={"CreationDate": None})
-    return Picture(folder / "figures" / f"{name}.png", caption)
+    with mpl.rc_context({"pdf.fonttype": 42 if fonts <= {"STIXGeneral", SPARE_FONT} else 3}):
+        figure.savefig(png.with_suffix(".pdf"), metadata={"CreationDate": None})
+    return Picture(png, caption)
 
 
 def scale_axis(axis: Axis, size: float) -> None:
@@ -104,7 +79,9 @@ def add_titles(ax: Axes, title: str = "", x: str = "", y: str = "") -> None:
     """Set the title and the axes' labels as plain text."""
     for set_words, words in ((ax.set_title, title), (ax.set_xlabel, x), (ax.set_ylabel, y)):
         if words:
-            text, properties = plain(words, most_ems=26 if _is_paper(ax) else 45)
+            text, properties = plain(
+                words, most_ems=26 if isinstance(ax.figure, PaperFigure) else 45
+            )
             set_words(text, **properties)
 
 
@@ -113,5 +90,78 @@ def say_nothing_to_draw(ax: Axes, why: str) -> None:
     ax.text(0.5, 0.5, why, transform=ax.transAxes, ha="center", va="center", color=GREY)
 
 
-def _is_paper(ax: Axes) -> bool:
-    return isinstance(ax.figure, PaperFigure)
+class PaperFigure(Figure):
+    """A figure one column wide, with one `key` for all its axes. It grows downwards to hold it."""
+
+    def __init__(self, height_in: float = 2.1) -> None:
+        super().__init__((_COLUMN_IN, height_in), DPI, layout="constrained")
+        self.key: Key = {}
+
+    def place_key(self) -> None:
+        """Put the signs in columns below the axes, and the notes below them."""
+        width_in, axes_in = self.get_size_inches()
+        room_ems = 72 * width_in / _SIZE_PT - 1
+        signs = {name: sign for name, sign in self.key.items() if sign is not None}
+        notes = [name for name in self.key if name not in signs]
+        notes, properties = lettered(notes, [NUMBERS_NOTE] * len(notes), room_ems)
+        lines = _flowed(list(dict.fromkeys(notes)), room_ems)
+        widest_ems = min(max(map(width_ems, signs), default=0), 18)
+        columns = max(int(room_ems / (widest_ems + _SIGN_EMS)), 1)
+        rows = math.ceil(min(len(signs), _MOST_SIGNS) / columns)
+
+        notes_in = _LINE_IN * len(lines)
+        key_in = notes_in + _LINE_IN * rows + 0.04
+        height_in = axes_in + key_in
+        self.set_size_inches(width_in, height_in)
+        above_key = 0, key_in / height_in, 1, axes_in / height_in
+        self.set_layout_engine(ConstrainedLayoutEngine(rect=above_key))
+        for row, line in enumerate(reversed(lines)):
+            bottom = (_LINE_IN * row + 0.04) / height_in
+            self.text(0.015, bottom, line, size=_SIZE_PT, **properties)
+        if signs:
+            legend = _legend(
+                self,
+                signs,
+                loc="lower center",
+                bbox_to_anchor=(0.5, notes_in / height_in),
+                ncols=columns,
+                fontsize=_SIZE_PT,
+                frameon=False,
+                columnspacing=0.9,
+                handletextpad=0.4,
+                labelspacing=0.3,
+                borderpad=0.1,
+            )
+            legend.set_in_layout(False)
+
+
+def add_key(ax: Axes, key: Mapping[str, Artist | None]) -> None:
+    """A key of plain text: outside the axes if the figure's layout makes room, else inside."""
+    signs = {name: sign or Patch(visible=False) for name, sign in key.items()}
+    if isinstance(ax.figure, PaperFigure):
+        ax.figure.key |= key
+    elif signs and ax.figure.figure.get_layout_engine():
+        _legend(ax, signs, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False)
+    elif signs:
+        _legend(ax, signs, fontsize="x-small")
+
+
+def _legend(owner: Axes | Figure, signs: Mapping[str, Artist], **place: Any) -> Legend:
+    names, properties = lettered(list(signs)[:_MOST_SIGNS])
+    handles = list(signs.values())[:_MOST_SIGNS]
+    blanks = [" "] * len(names)  # given to `legend`, a name's leading _ would hide its entry
+    legend = owner.legend(handles, blanks, handlelength=2.1, borderaxespad=0.2, **place)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **properties)
+    return legend
+
+
+def _flowed(notes: list[str], room_ems: float) -> list[str]:
+    """As many whole notes on each line as fit."""
+    lines: list[str] = []
+    for note in notes:
+        if lines and width_ems(joined := f"{lines[-1]}    {note}") <= room_ems:
+            lines[-1] = joined
+        else:
+            lines.append(note)
+    return lines

@@ -6,9 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from desim.core.units import Array
-from desim.report.figures.drawing import add_titles, say_nothing_to_draw
-from desim.report.figures.keys import Key, add_key
-from desim.report.figures.timeline import mark_events, time_axis
+from desim.report.figures.drawing import Key, add_key, add_titles, say_nothing_to_draw
+from desim.report.figures.timeline import integrate, mark_events, time_axis
 from desim.report.scene.scene import Scene, power_columns
 from desim.report.style import ALERT, GREY, INK
 from desim.report.words import energy_text, number
@@ -97,10 +96,8 @@ def draw_power(ax: Axes, scene: Scene, node: str, alpha: float = 1) -> Key:
 
 def mean_power_w(timeline: pd.DataFrame, column: str, edges_s: Array) -> Array:
     """The mean between each pair of edges, so that no joule is lost from the picture."""
-    times_s = timeline["time_s"].to_numpy()
-    watts = timeline[column].to_numpy()
-    joules = np.r_[0, (watts[:-1] * np.diff(times_s)).cumsum()]
-    return np.asarray(np.diff(np.interp(edges_s, times_s, joules)) / np.diff(edges_s))
+    joules = integrate(timeline["time_s"].to_numpy(), timeline[column].to_numpy(), edges_s)
+    return np.asarray(joules / np.diff(edges_s))
 
 
 def _joules_key(scene: Scene, node: str, signs: Key) -> Key:

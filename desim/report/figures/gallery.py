@@ -10,22 +10,24 @@ import pandas as pd
 
 from desim.experiments.csv_files import write_csv
 from desim.experiments.results import ResultTables
-from desim.report.figures.choices import draw_choices
-from desim.report.figures.drawing import add_titles, new_figure, paper_style, save_figure
+from desim.report.charts import learning_curves, user_distributions
+from desim.report.figures.drawing import PaperFigure, add_key, add_titles, paper_style, save_figure
 from desim.report.figures.energy import draw_charge, draw_power
-from desim.report.figures.ground import draw_map
-from desim.report.figures.keys import PaperFigure, add_key
-from desim.report.figures.metrics import curve_metrics, draw_curve, draw_ranking, draw_users
-from desim.report.figures.schedule import draw_schedule, lane_height
-from desim.report.figures.sky import draw_passes
-from desim.report.figures.sweeps import GROUPS_IN_A_ROW, arrange_sweep, draw_sweep
+from desim.report.figures.gantt import draw_choices, draw_schedule, lane_height
+from desim.report.figures.maps import draw_map, draw_passes
+from desim.report.figures.metrics import (
+    GROUPS_IN_A_ROW,
+    arrange_sweep,
+    draw_lines,
+    draw_ranking,
+    draw_sweep,
+)
 from desim.report.figures.timeline import mark_events
 from desim.report.forks import share_out
 from desim.report.pictures import file_name, swept_metrics
 from desim.report.scene.decisions import MOST_NAMED_OPTIONS
 from desim.report.scene.scene import Scene
-from desim.report.users import user_metrics
-from desim.report.words import Case
+from desim.report.words import Case, case_name
 
 Figures = dict[str, Callable[[], PaperFigure]]  # what draws each figure, by its files' name
 
@@ -39,7 +41,9 @@ def write_figures(results: ResultTables, folder: Path, cores: int) -> None:
     if results.manifest["traced"]:
         scene = Scene(results, results.cases[0])
         figures |= run_figures(scene)
-        _write_key(scene, folder / "figures" / "key.csv")
+        names = [*scene.area.places["place"], *scene.nodes.index]
+        key = pd.DataFrame({"number": scene.substitutes(names), "name": names})
+        write_csv(key, folder / "figures" / "key.csv")  # explains numbers that stand for names
     for metric in swept_metrics(results):
         figures[file_name("sweep", metric)] = partial(_sweep, results, metric)
 
@@ -56,12 +60,10 @@ def case_figures(results: ResultTables, case: Case) -> Figures:
     if len(results.policies) > 1:
         height_in = 0.6 + 0.16 * len(results.policies)
         figures["ranking"] = partial(_single, height_in, draw_ranking, results, case)
-    for kind, draw, metrics in (
-        ("curve", draw_curve, curve_metrics(results, case)),
-        ("users", draw_users, user_metrics(results, case)),
-    ):
-        for metric in metrics:
-            figures[file_name(kind, metric)] = partial(_single, 2.1, draw, results, metric, case)
+    for kind, charts in ("curve", learning_curves), ("users", user_distributions):
+        for metric, chart in charts(results, case).items():
+            figure = partial(_single, 2.1, draw_lines, chart, case_name(case))
+            figures[file_name(kind, metric)] = figure
     return figures
 
 
@@ -84,25 +86,18 @@ def run_figures(scene: Scene) -> Figures:
     return figures
 
 
-def _write_key(scene: Scene, path: Path) -> None:
-    """The names behind the numbers that figures may give to sites and nodes."""
-    names = [*scene.area.places["place"], *scene.nodes.index]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        write_csv(pd.DataFrame({"number": scene.stand_ins(names), "name": names}), file)
-
-
 def _single(height_in: float, draw: Callable[..., None], *what: object) -> PaperFigure:
-    figure = new_figure(height_in)
+    figure = PaperFigure(height_in)
     draw(figure.subplots(), *what)
     return figure
 
 
 def _sweep(results: ResultTables, metric: str) -> PaperFigure:
-    groups = len(arrange_sweep(results).groups)
+    groups = len(arrange_sweep(results)[1])
     rows = min(math.ceil(groups / GROUPS_IN_A_ROW), _MOST_SWEEP_ROWS)
     in_a_row = math.ceil(groups / rows)
     starts = range(0, groups, in_a_row)
-    figure = new_figure(0.2 + 1.9 * len(starts))
+    figure = PaperFigure(0.2 + 1.9 * len(starts))
     axes = figure.subplots(len(starts), sharey=True, squeeze=False)[:, 0]
     for ax, start in zip(axes, starts, strict=True):
         draw_sweep(ax, results, metric, np.s_[start : start + in_a_row])
@@ -111,7 +106,7 @@ def _sweep(results: ResultTables, metric: str) -> PaperFigure:
 
 def _energy(scene: Scene, node: str) -> PaperFigure:
     has_battery = scene.has_battery(node)
-    figure = new_figure(2.5 if has_battery else 1.6)
+    figure = PaperFigure(2.5 if has_battery else 1.6)
     axes = figure.subplots(1 + has_battery, squeeze=False)[:, 0]
     add_titles(axes[0], f"{node}: {scene.title}")
     if has_battery:
@@ -128,7 +123,7 @@ def _schedule(scene: Scene) -> PaperFigure:
     starts_s = np.sort(bars["start_s"][(bars["lane"] == 0) & (bars["energy_j"] > 0)])
     has_close_up = len(starts_s) > 8 * _CLOSE_UP_BARS and len(lanes) <= 8
     height_in = 0.55 + max(0.16 * sum(map(lane_height, lanes)), 0.5)
-    figure = new_figure(height_in * (1 + has_close_up))
+    figure = PaperFigure(height_in * (1 + has_close_up))
     axes = figure.subplots(1 + has_close_up, squeeze=False)[:, 0]
     draw_schedule(axes[0], scene)
     if has_close_up:

@@ -11,9 +11,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
-from desim.core.units import Array
-from desim.report.figures.drawing import scale_axis
-from desim.report.figures.keys import NUMBERS_NOTE, Key
+from desim.core.units import Array, Values
+from desim.report.figures.drawing import NUMBERS_NOTE, Key, scale_axis
 from desim.report.figures.lettering import lettered
 from desim.report.scene.scene import Scene
 from desim.report.style import ALERT, GREY, INK
@@ -36,8 +35,8 @@ def time_axis(ax: Axes, end_s: float) -> None:
 
 
 def mark_events(ax: Axes, scene: Scene, end_s: float) -> Key:
-    """Draw a numbered line at each moment of the script, and return their key."""
-    moments = {time_s: words for time_s, words in scene.script.moments().items() if time_s <= end_s}
+    """Draw a numbered line at each time at which the timed script acts, and return their key."""
+    moments = {time_s: words for time_s, words in scene.events.moments().items() if time_s <= end_s}
     if not moments:
         return {}
     across = ax.get_xaxis_transform()
@@ -61,19 +60,25 @@ def binned(rows: pd.DataFrame, edges_s: Array, amount: str | None = None) -> Arr
         rates = np.nan_to_num(rows[amount].to_numpy(float)) / np.maximum(end_s - start_s, 1e-9)
     changes_s = np.r_[0, start_s, end_s]
     order = changes_s.argsort(kind="stable")
-    rate = np.r_[0, rates, -rates][order].cumsum()
-    so_far = np.r_[0, (rate[:-1] * np.diff(changes_s[order])).cumsum()]
-    return np.diff(np.interp(edges_s, changes_s[order], so_far))
+    return integrate(changes_s[order], np.r_[0, rates, -rates][order].cumsum(), edges_s)
 
 
-def add_boxes(ax: Axes, left: Array, right: Array, top: Array, bottom: Array, **style: Any) -> None:
-    """Draw rectangles. Their edges do not snap to pixels, which would change their areas."""
-    boxes = PolyCollection(list(_corners(left, right, top, bottom)), snap=False, **style)
-    boxes.set_rasterized(len(left) > MOST_VECTOR_SHAPES)
+def integrate(times_s: Array, rates: Array, edges_s: Array) -> Array:
+    """The total between each pair of edges, of rates that each hold until the next time."""
+    so_far = np.r_[0, (rates[:-1] * np.diff(times_s)).cumsum()]
+    return np.diff(np.interp(edges_s, times_s, so_far))
+
+
+def add_boxes(ax: Axes, *sides: Values, **style: Any) -> None:
+    """Draw rectangles by their left, right, top and bottom. Snapping would change their areas."""
+    corners = _corners(*sides)
+    boxes = PolyCollection(list(corners), snap=False, linewidth=0, **style)
+    boxes.set_rasterized(len(corners) > MOST_VECTOR_SHAPES)
     ax.add_collection(boxes, autolim=False)
 
 
-def _corners(left: Array, right: Array, top: Array, bottom: Array) -> Array:
+def _corners(*sides: Any) -> Array:
+    left, right, top, bottom = np.broadcast_arrays(*sides)
     corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]], float)
     return corners.transpose(2, 0, 1)
 
@@ -82,36 +87,27 @@ def shade_outages(ax: Axes, scene: Scene, bands: Mapping[str, tuple[float, float
     """Hatch each node's band while it is unavailable. Many brief outages are a shade instead."""
     outages = scene.trace.table("outages")
     edges_s = np.linspace(0, scene.end_s, TIME_BINS + 1)
-    ones = np.ones(TIME_BINS)
     key: Key = {}
     for node, spells in outages[outages["node"].isin(bands)].groupby("node"):
         top, bottom = bands[str(node)]
         if len(spells) <= _MOST_HATCHED_OUTAGES:
-            sides = np.broadcast_arrays(spells["start_s"], spells["end_s"], top, bottom)
-            outline = Path.make_compound_path_from_polys(_corners(*sides))
+            corners = _corners(spells["start_s"], spells["end_s"], top, bottom)
+            outline = Path.make_compound_path_from_polys(corners)
             ax.add_artist(PathPatch(outline, **_UNAVAILABLE))  # as one shape, hatched once
             key["unavailable"] = Patch(**_UNAVAILABLE)
         else:
             shares = (binned(spells, edges_s) / edges_s[1]).clip(0, 1)
             shades = to_rgba_array([GREY] * TIME_BINS, shares)
-            add_boxes(
-                ax,
-                edges_s[:-1],
-                edges_s[1:],
-                top * ones,
-                bottom * ones,
-                facecolor=shades,
-                linewidth=0,
-            )
+            add_boxes(ax, edges_s[:-1], edges_s[1:], top, bottom, facecolor=shades)
             key["unavailable (paler: less)"] = Patch(color=GREY)
     return key
 
 
 def name_rows(ax: Axes, scene: Scene, y: Array, names: list[str]) -> Key:
     """Put names on the y axis. Returns a note if any had to give way to its number."""
-    stand_ins = scene.stand_ins(names)
-    texts, properties = lettered(names, stand_ins, most_ems=11)
+    substitutes = scene.substitutes(names)
+    texts, properties = lettered(names, substitutes, most_ems=11)
     ax.set_yticks(y, texts, color=INK, size=8 if len(names) < 20 else 7, **properties)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
-    return {NUMBERS_NOTE: None} if set(texts) & set(stand_ins) - set(names) else {}
+    return {NUMBERS_NOTE: None} if set(texts) & set(substitutes) - set(names) else {}

@@ -1,24 +1,23 @@
 """Puts the page together, within a budget of bytes."""
 
-from dataclasses import dataclass, field
+from collections.abc import Hashable
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from markupsafe import Markup
 
 from desim.experiments.results import ResultTables
-from desim.report.answers import Verdict, standings, verdict
-from desim.report.page.curves import pack_curves, pack_spreads
-from desim.report.page.listings import pass_rows, sortie_rows
-from desim.report.page.packing import Parcels
+from desim.report.charts import learning_curves, user_distributions
+from desim.report.page.packing import Payloads, pack_chart
 from desim.report.page.replay import pack_area, pack_replay
 from desim.report.page.sites import Sites
-from desim.report.page.templates import templates, write_page
+from desim.report.page.templates import templates
 from desim.report.pictures import Picture, file_name, swept_metrics
-from desim.report.plan_paths import plan_folder
+from desim.report.plan_paths import file_stem, plan_folder
 from desim.report.scene.area import Area
 from desim.report.scene.scene import Scene
+from desim.report.summary import ranking_table, verdict
 from desim.report.words import Case, case_name, label
 
 MOST_CASES = 40
@@ -28,76 +27,48 @@ CASES_BYTES = 900_000
 PAGE_BYTES = 2_400_000  # the script and one last replay come on top
 
 
-@dataclass
-class _CaseParts:
-    name: str
-    verdict: Verdict
-    best: int  # among the policies
-    parcels: dict[str, int]
-    standings: Markup
-    planning: list[Markup] = field(default_factory=list)  # by policy
-    passes: Markup | None = None
-    has_spread: bool = False
-
-
-class _Replay(NamedTuple):
-    case: int
-    policy: int
-    run: int
-    parcels: dict[str, int]
-    sorties: Markup | None
+Part = dict[str, Any]  # what the template is told of one case or replay
 
 
 class Page:
-    """Room is kept for sweep figures. Cases and then replays go in for as long as there is more."""
+    """Adds cases, and then replays, until the page reaches its size. Sweep figures have a share."""
 
     def __init__(self, results: ResultTables) -> None:
         self._results = results
-        self._parcels = Parcels()
+        self._payloads = Payloads()
         self._html_bytes = SWEEP_BYTES if results.manifest["varied"] else 0
         self._macros = templates.get_template("parts.html").make_module({"results": results})
 
-        self._cases: list[_CaseParts] = []
+        self._cases: list[Part] = []
         limit = self._bytes + CASES_BYTES
         for case in results.cases[:MOST_CASES]:
             if self._bytes <= limit:
-                self._cases.append(self._case_parts(case))
+                self._cases.append(self._case_part(case))
 
-        self._replays: list[_Replay] = []
-        for run, number, policy in self._replays_by_urgency()[:MOST_REPLAYS]:
+        self._replays: list[Part] = []
+        for run, number, policy in self._replays_by_priority()[:MOST_REPLAYS]:
             if not self._replays or self._bytes <= PAGE_BYTES:
-                self._replays.append(self._replay(number, policy, run))
+                self._replays.append(self._replay_part(number, policy, run))
 
     def write(self, folder: Path) -> None:
         """Write `report.html`, with the figures that the folder holds by now."""
         results = self._results
-        traces = len(results.cases) * len(results.policies) * len(results.manifest["traced"])
-        figures = sorted(path.stem for path in folder.glob("figures/*.png"))
-        data = {
-            "parcels": self._parcels.packed,
-            "policies": results.policies,
-            "cases": [{"best": case.best, "parcels": case.parcels} for case in self._cases],
-            "replays": [replay._replace(sorties=None)._asdict() for replay in self._replays],
-        }
-        write_page(
-            folder / "report.html",
-            "report.html",
+        page = templates.get_template("report.html").render(
             results=results,
             manifest=results.manifest,
             cases=self._cases,
-            cases_left_out=len(results.cases) - len(self._cases),
             replays=self._replays,
-            replays_left_out=traces - len(self._replays),
-            figures=[name for name in figures if not name.startswith("sweep_")],
+            figures=sorted(path.stem for path in folder.glob("figures/*.png")),
             sweeps=self._sweeps(folder),
-            data=data,
+            payloads=self._payloads.packed,
         )
+        (folder / "report.html").write_text(page + "\n", "utf-8", newline="")
 
     @property
     def _bytes(self) -> int:
-        return self._parcels.size + self._html_bytes
+        return self._payloads.size + self._html_bytes
 
-    def _part(self, macro: str, *arguments: object) -> Markup:
+    def _html(self, macro: str, *arguments: object) -> Markup:
         html: Markup = getattr(self._macros, macro)(*arguments)
         self._html_bytes += len(html.encode())
         return html
@@ -108,50 +79,79 @@ class Page:
         for metric in swept_metrics(self._results):
             path = folder / "figures" / f"{file_name('sweep', metric)}.png"
             if path.exists():
-                parts.append(self._part("sweep", Picture(path, label(metric)), self._bytes < limit))
+                parts.append(self._html("sweep", Picture(path, label(metric)), self._bytes < limit))
         return parts
 
-    def _case_parts(self, case: Case) -> _CaseParts:
+    def _pack(self, **contents: object) -> dict[str, int]:
+        return {name: self._payloads.add(content) for name, content in contents.items()}
+
+    def _case_part(self, case: Case) -> Part:
         results = self._results
         answer = verdict(results, case)
         area = Area(results, case)
-        spreads = pack_spreads(results, case)
-        data = {"curves": pack_curves(results, case), "spreads": spreads, "area": pack_area(area)}
-        parts = _CaseParts(
-            name=case_name(case),
-            verdict=answer,
-            best=results.policies.index(answer.best),
-            parcels={name: self._parcels.add(content) for name, content in data.items()},
-            standings=self._part("standings", standings(results, case)),
-            has_spread=bool(spreads),
-        )
+        curves = learning_curves(results, case)
+        headline_first = sorted(curves, key=lambda metric: metric != results.headline)
+        spreads = list(map(pack_chart, user_distributions(results, case).values()))
+        part: Part = {
+            "name": case_name(case),
+            "verdict": answer,
+            "best": results.policies.index(answer.best),
+            "payloads": self._pack(
+                curves=[pack_chart(curves[metric]) for metric in headline_first],
+                spreads=spreads,
+                area=pack_area(area),
+            ),
+            "ranking": self._html("ranking", ranking_table(results, case)),
+            "has_spread": bool(spreads),
+        }
         if results.has("service"):
             sites = Sites(results, case, area)
-            parts.parcels["sites"] = self._parcels.add(sites.pack())
-            parts.planning = [self._part("planning", sites.planning(p)) for p in results.policies]
+            part["payloads"] |= self._pack(sites=sites.pack())
+            part["planning"] = [self._html("planning", sites, name) for name in results.policies]
         if results.has("passes"):
-            parts.passes = self._part("passes", pass_rows(results, case))
-        return parts
+            part["passes"] = self._html("passes", _pass_rows(results, case))
+        return part
 
-    def _replays_by_urgency(self) -> list[tuple[int, int, int]]:
+    def _replays_by_priority(self) -> list[tuple[int, int, int]]:
         """Run, case and policy. The first case's policies come first, then each case's best."""
 
-        def urgency(key: tuple[int, int, int]) -> tuple[int, bool, bool]:
+        def priority(key: tuple[int, int, int]) -> tuple[int, bool, bool]:
             run, case, policy = key
-            return run, case > 0, policy != self._cases[case].best
+            return run, case > 0, policy != self._cases[case]["best"]
 
         runs = self._results.manifest["traced"][:MOST_REPLAYS]
         policies = range(len(self._results.policies))
-        return sorted(product(runs, range(len(self._cases)), policies), key=urgency)
+        return sorted(product(runs, range(len(self._cases)), policies), key=priority)
 
-    def _replay(self, case: int, policy: int, run: int) -> _Replay:
+    def _replay_part(self, case: int, policy: int, run: int) -> Part:
         results = self._results
         scene = Scene(results, results.cases[case], results.policies[policy], run)
-        parcels = {name: self._parcels.add(part) for name, part in pack_replay(scene).items()}
-        sorties = None
+        payloads = self._pack(**pack_replay(scene))
+        part: Part = {"case": case, "policy": policy, "run": run, "payloads": payloads}
         if results.has("sorties"):
             folder = plan_folder(results, scene.trace.policy, run, scene.case)
-            sheet = f"{folder}/pilot.html"
-            has_sheet = sheet in results.manifest["exports"]
-            sorties = self._part("sorties", sortie_rows(scene, folder), has_sheet and sheet)
-        return _Replay(case, policy, run, parcels, sorties)
+            part["sorties"] = self._html("sorties", _sortie_rows(scene, folder), folder)
+        return part
+
+
+def _sortie_rows(scene: Scene, folder: str) -> list[dict[Hashable, Any]]:
+    """The run's sorties, each with the paths of its plan `files`."""
+    rows = scene.trace.table("sorties").to_dict("records")
+    for row in rows:
+        stem = f"{folder}/{file_stem(row['node'], row['sortie'])}"
+        starts = f"{stem}.", f"{stem}-"
+        row["files"] = [
+            path for path in scene.results.manifest["exports"] if path.startswith(starts)
+        ]
+    return rows
+
+
+def _pass_rows(results: ResultTables, case: Case) -> list[dict[Hashable, Any]]:
+    """The satellites' passes, each with whether the run's start or end cuts it off."""
+    passes = results.table("passes", **case)
+    if "cut_off" in passes:
+        is_cut = passes["cut_off"].isin(["end", "both"])
+    else:  # in format 1, such a pass "sets" last of all, and at the run's round end
+        is_last = passes["set_s"] == passes["set_s"].max()
+        is_cut = is_last & (passes["set_s"] == passes["set_s"].round(3))
+    return passes.assign(cut_at_start=passes["rise_s"] <= 0, cut_at_end=is_cut).to_dict("records")

@@ -7,13 +7,17 @@ import zlib
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from desim.core.units import Array
+from desim.core.records import thinned
+from desim.report.charts import LineChart
+from desim.report.style import policy_look
 
 _TICKS_PER_S = 10_000
+_CURVE_POINTS = 300
 
 
-class Parcels:
+class Payloads:
     """Data by number, for `unpack` in the page's script."""
 
     def __init__(self) -> None:
@@ -22,16 +26,27 @@ class Parcels:
 
     @property
     def size(self) -> int:
-        """The bytes that the parcels add to the page."""
+        """The bytes that the payloads add to the page."""
         return sum(map(len, self.packed))
 
     def add(self, content: object) -> int:
-        """The number of the parcel that holds this."""
+        """The number of the payload that holds this."""
         text = json.dumps(content, separators=(",", ":"), allow_nan=False)
         if text not in self._numbers:
             self._numbers[text] = len(self.packed)
             self.packed.append(base64.b64encode(zlib.compress(text.encode())).decode())
         return self._numbers[text]
+
+
+def pack_chart(chart: LineChart) -> dict[str, object]:
+    """A line chart, with the look of each policy's line."""
+    lines = []
+    for policy, rows in chart.lines.items():
+        kept = rows[:, thinned(rows.shape[1], _CURVE_POINTS)]
+        names = "x", "mean", "low", "high"
+        columns = {name: pack_numbers(row, 5) for name, row in zip(names, kept, strict=False)}
+        lines.append({"policy": policy, **policy_look(policy)._asdict(), **columns})
+    return {"x": chart.x_title, "y": chart.y_title, "size": chart.y_unit, "lines": lines}
 
 
 def pack_table(frame: pd.DataFrame, digits: int = 7) -> dict[str, object]:
@@ -42,19 +57,19 @@ def pack_table(frame: pd.DataFrame, digits: int = 7) -> dict[str, object]:
             codes, texts = pd.factorize(column)
             columns[str(name)] = {"texts": list(map(str, texts)), "codes": codes.tolist()}
         elif name in ("start_s", "end_s"):
-            columns[str(name)] = pack_times(column.to_numpy(float))
+            columns[str(name)] = pack_times(column)
         else:
-            columns[str(name)] = pack_numbers(column.to_numpy(float), digits)
+            columns[str(name)] = pack_numbers(column, digits)
     return columns
 
 
-def pack_times(times_s: Array) -> dict[str, object]:
+def pack_times(times_s: ArrayLike) -> dict[str, object]:
     """As steps from one to the next, which compress far better."""
-    ticks = (times_s * _TICKS_PER_S).round().astype(np.int64)
+    ticks = (np.asarray(times_s, float) * _TICKS_PER_S).round().astype(np.int64)
     return {"steps": np.diff(ticks, prepend=0).tolist(), "per_s": _TICKS_PER_S}
 
 
-def pack_numbers(values: Array, digits: int = 7) -> list[float | None]:
+def pack_numbers(values: ArrayLike, digits: int = 7) -> list[float | None]:
     """Rounded to significant digits, with None for what is not finite."""
     distinct, where = np.unique(np.asarray(values, float), return_inverse=True)
     rounded = np.array([_rounded(value, digits) for value in distinct.tolist()], object)

@@ -1,19 +1,16 @@
 """One traced run, as the page's player needs it."""
 
-import base64
-import io
-
 import numpy as np
 import pandas as pd
 from PIL import Image
 
 from desim.core.units import Array
 from desim.report.page.packing import pack_numbers, pack_table, pack_times
+from desim.report.pictures import data_uri
 from desim.report.scene.area import Area
-from desim.report.scene.coverage import map_coverage, uncovered_spells
 from desim.report.scene.decisions import Decisions
 from desim.report.scene.scene import MOST_MAP_NODES, Scene, power_columns
-from desim.report.scene.tracks import TracedPath
+from desim.report.scene.tracks import TracedPath, map_coverage, uncovered_spells
 from desim.report.style import COVERAGE_TINTS, RELIEF_TINTS, policy_look
 from desim.report.words import clock, label
 
@@ -29,18 +26,11 @@ def pack_area(area: Area) -> dict[str, object]:
         {"name": name, "rings": [ring.round().tolist() for ring in rings]}
         for name, rings in area.zones
     ]
-    relief = None
-    if area.relief:
-        png = io.BytesIO()
-        Image.fromarray(area.relief.rgba).save(png, "png")
-        relief = {
-            "uri": "data:image/png;base64," + base64.b64encode(png.getvalue()).decode(),
-            "extent_m": area.relief.extent_m,
-            "lowest_m": area.relief.lowest_m,
-            "highest_m": area.relief.highest_m,
-            "tints": RELIEF_TINTS,
-        }
-    return {"places": pack_table(places), "zones": zones, "relief": relief}
+    packed: dict[str, object] = {"places": pack_table(places), "zones": zones, "relief": None}
+    if relief := area.relief:
+        uri = data_uri(Image.fromarray(relief.rgba))
+        packed["relief"] = relief._asdict() | {"rgba": None, "uri": uri, "tints": RELIEF_TINTS}
+    return packed
 
 
 def pack_replay(scene: Scene) -> dict[str, object]:
@@ -58,13 +48,13 @@ def pack_replay(scene: Scene) -> dict[str, object]:
         "colours": scene.colours,
         "lanes": [lane._asdict() for lane in lanes],
         "has_map": scene.has_map,
-        "events": [moment for moment in scene.script.moments().items() if moment[0] <= end_s],
+        "events": [moment for moment in scene.events.moments().items() if moment[0] <= end_s],
         "left_out": _left_out(scene, end_s),
         "heights_m": {name: settings.get(f"{name}_m") for name in ("clearance", "ceiling")},
     }
     ground = [
         _track(name, scene.tracks[name].until(end_s), decimals=1)
-        | {"role": scene.roles[name], "is_pilot": name in scene.pilots}
+        | {"role": scene.roles[name], "is_pilot": name in scene.mission_uavs}
         for name in mapped
     ]
     passes = [
@@ -87,7 +77,8 @@ def pack_replay(scene: Scene) -> dict[str, object]:
 def _replay_end_s(scene: Scene, mapped: list[str]) -> float:
     """When the first of the page's limits is reached."""
     tracks = [scene.tracks[name] for name in mapped] + [one.track for one in scene.passes]
-    starts = [scene.gantt.bars, *(decisions.choices for decisions in scene.decisions)]
+    _, bars = scene.gantt
+    starts = [bars, *(decisions.choices for decisions in scene.decisions)]
     return min(
         scene.end_s,
         _time_of_row(np.concatenate([[], *(one.time_s for one in tracks)]), MOST_TRACK_POINTS),
@@ -108,8 +99,8 @@ def _left_out(scene: Scene, end_s: float) -> list[str]:
     notes = []
     if end_s < scene.end_s:
         notes.append(f"The replay stops at {clock(end_s)} of the {clock(scene.end_s)} traced.")
-    if scene.laneless:
-        notes.append(f"The charts and links leave out {scene.laneless:,} of the nodes.")
+    if scene.nodes_without_lane:
+        notes.append(f"The charts and links leave out {scene.nodes_without_lane:,} of the nodes.")
     if len(scene.on_ground) > MOST_MAP_NODES:
         notes.append(f"The map shows {MOST_MAP_NODES} of {len(scene.on_ground):,} nodes.")
     if notes:
@@ -146,10 +137,8 @@ def _track(name: str, track: TracedPath, decimals: int) -> dict[str, object]:
 
 def _energy(scene: Scene, node: str, end_s: float) -> dict[str, object]:
     timeline = scene.trace.energy(node)
-    count = timeline["time_s"].searchsorted(end_s, "right") + 1
-    columns = dict(zip(timeline, timeline.to_numpy(float)[:count].T, strict=True))
-    battery = scene.nodes["capacity_j"][node], scene.nodes["reserve_j"][node]
-    capacity_j, reserve_j = pack_numbers(np.array(battery))
+    columns = timeline[: timeline["time_s"].searchsorted(end_s, "right") + 1]
+    capacity_j, reserve_j = pack_numbers(scene.nodes.loc[node, ["capacity_j", "reserve_j"]])
     return {
         "name": node,
         "capacity_j": capacity_j,

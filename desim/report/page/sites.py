@@ -32,34 +32,18 @@ class Missed(NamedTuple):
     people: float | None
 
 
-class Planning(NamedTuple):
-    """The answers for one policy."""
-
-    places: int
-    waits: list[str]
-    missed: list[Missed]
-    batteries: tuple[int, int] | None  # the least and the most that any run took
-    batteries_per_pack: int
-    sorties: tuple[int, int] | None
-
-    @property
-    def never_reached(self) -> int:
-        """How many sites no run visits."""
-        return sum(len(group.names) for group in self.missed if group.in_every_run)
-
-
 class Sites:
     """How each policy served the sites of one case."""
 
     def __init__(self, results: ResultTables, case: Case, area: Area) -> None:
         self._results = results
         self._case = case
-        self._places = area.places
+        self.places = area.places
         service = results.table("service", **case).drop_duplicates(["policy", "place"])
         if "mean_wait_all_s" in service:  # neglecting a site cannot improve this one
             service = service.assign(mean_wait_s=service["mean_wait_all_s"])
         self._service = {
-            str(policy): rows.set_index("place").reindex(self._places["place"])
+            str(policy): rows.set_index("place").reindex(self.places["place"])
             for policy, rows in service.groupby("policy", sort=False)
         }
         self._measures = [n for n in _MEASURES if n in service and service[n].notna().any()]
@@ -72,31 +56,27 @@ class Sites:
                 "name": name,
                 "title": _MEASURES[name][0],
                 "better": _MEASURES[name][1],
-                "values": [pack_numbers(self._service[p][name].to_numpy(), 6) for p in policies],
+                "values": [pack_numbers(self._service[p][name], 6) for p in policies],
             }
             for name in self._measures
         ]
         return {"measures": measures, "reasons": [self._reasons(p).tolist() for p in policies]}
 
-    def planning(self, policy: str) -> Planning:
-        """Who waits longest, who is never reached, and how many batteries it takes."""
-        runs = self._results.table("runs", **self._case)
-        runs = runs[runs["policy"] == policy]
-        return Planning(
-            places=len(self._places),
-            waits=self._waits(policy),
-            missed=self._missed(policy),
-            batteries=_extremes(runs, "batteries"),
-            batteries_per_pack=self._batteries_per_pack(),
-            sorties=_extremes(runs, "sorties"),
-        )
+    def extremes(self, metric: str, policy: str) -> list[int]:
+        """The least and the most of a count in any run; nothing if it was not measured."""
+        if metric not in self._results.runs:
+            return []
+        counts = pd.Series(self._results.values(metric, policy, **self._case)).dropna()
+        return [int(counts.min()), int(counts.max())] if len(counts) else []
 
-    def _batteries_per_pack(self) -> int:
+    @property
+    def batteries_per_pack(self) -> int:
+        """How many batteries the drone carries at once."""
         if not self._results.has("flying"):
             return 1
         return int(self._results.table("flying", **self._case)["batteries_per_pack"].max())
 
-    def _waits(self, policy: str) -> list[str]:
+    def waits(self, policy: str) -> list[str]:
         """The worst-off site, and the sites that the best other policy treats better."""
         rivals = [other for other in self._results.ranking(**self._case) if other != policy]
         sentences = []
@@ -117,8 +97,9 @@ class Sites:
                     )
         return sentences
 
-    def _missed(self, policy: str) -> list[Missed]:
-        places = self._places.assign(
+    def missed(self, policy: str) -> list[Missed]:
+        """The sites that are missed in some run, by reason. Those missed in all come first."""
+        places = self.places.assign(
             reason=self._reasons(policy).to_numpy(),
             always=self._service[policy]["visited_share"].to_numpy() == 0,
         )
@@ -135,14 +116,8 @@ class Sites:
         if "reason" in service:
             return service["reason"].fillna("")
         reasons = np.select(  # format 1 has none
-            [~self._places["reachable"].to_numpy(bool), service["visited_share"] < 1],
+            [~self.places["reachable"].to_numpy(bool), service["visited_share"] < 1],
             ["out of range", "not visited"],
             default="",
         )
         return pd.Series(reasons, dtype=str)
-
-
-def _extremes(runs: pd.DataFrame, metric: str) -> tuple[int, int] | None:
-    if metric not in runs or runs[metric].isna().all():
-        return None
-    return int(runs[metric].min()), int(runs[metric].max())

@@ -1,4 +1,4 @@
-"""Renders pages from the templates in `html/`. Every value is escaped."""
+"""The templates in `html/`, which escape every value, and a result's view in Jupyter."""
 
 from pathlib import Path
 
@@ -6,20 +6,23 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from desim.core.names import setting_text
+from desim.experiments.results import ResultTables
 from desim.report import words
 from desim.report.style import policy_look
+from desim.report.summary import ranking_table, verdict
+from desim.report.words import case_name
 
-_FOLDER = Path(__file__).parent
+HTML_FOLDER = Path(__file__).with_name("html")
 
 templates = Environment(
-    loader=FileSystemLoader(_FOLDER / "html"),
+    loader=FileSystemLoader(HTML_FOLDER),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
 templates.globals |= {
-    "asset": lambda name: Markup((_FOLDER / name).read_text("utf-8")),
+    "asset": lambda name: Markup((HTML_FOLDER.parent / name).read_text("utf-8")),
     "policy_look": policy_look,
     "plus_minus": words.plus_minus,
 }
@@ -32,6 +35,15 @@ templates.filters |= {
 }
 
 
-def write_page(path: Path, template: str, /, **context: object) -> None:
-    """Render a template of `html/` into a file."""
-    path.write_text(templates.get_template(template).render(context) + "\n", "utf-8", newline="")
+_MOST_CASES = 12
+
+
+def notebook_html(results: ResultTables) -> str:
+    """The answer and the table of policies in each case, as HTML without style or script."""
+    cases = [
+        (case_name(case), verdict(results, case), ranking_table(results, case))
+        for case in results.cases[:_MOST_CASES]
+    ]
+    return templates.get_template("notebook.html").render(
+        results=results, manifest=results.manifest, cases=cases
+    )

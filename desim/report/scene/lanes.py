@@ -20,15 +20,13 @@ class Lane(NamedTuple):
     is_shared: bool  # by a whole constellation
 
 
-class Gantt(NamedTuple):
-    """The lanes, and the schedule's rows with the `lane` and `level` of each."""
+def arrange(
+    schedule: pd.DataFrame, nodes: Sequence[str], satellites: Collection[str]
+) -> tuple[list[Lane], pd.DataFrame]:
+    """The lanes, and the schedule's rows with the `lane` and `level` of each.
 
-    lanes: list[Lane]
-    bars: pd.DataFrame
-
-
-def arrange(schedule: pd.DataFrame, nodes: Sequence[str], satellites: Collection[str]) -> Gantt:
-    """Give each of `nodes` a lane, and `satellites` one between them. Others are left out."""
+    Each of `nodes` gets a lane, `satellites` share one, and other nodes are left out.
+    """
     rows_of = schedule.groupby("node").indices
     start_s = schedule["start_s"].to_numpy(float)
     end_s = schedule["end_s"].to_numpy(float)
@@ -50,7 +48,7 @@ def arrange(schedule: pd.DataFrame, nodes: Sequence[str], satellites: Collection
         rows = np.flatnonzero(schedule["node"].isin(satellites))
         levels = _first_free_levels(start_s[rows], end_s[rows])
         add_lane(f"{len(satellites)} satellites", rows, levels, is_shared=True)
-    return Gantt(lanes, schedule.assign(lane=lane, level=level)[lane >= 0])
+    return lanes, schedule.assign(lane=lane, level=level)[lane >= 0]
 
 
 def _levels_by_activity(start_s: Array, end_s: Array, activity: Array) -> Array:

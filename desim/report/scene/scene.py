@@ -11,8 +11,8 @@ from desim.core.errors import unknown
 from desim.experiments.results import ResultTables
 from desim.report.scene.area import Area
 from desim.report.scene.decisions import Decisions, all_choices, by_agent
-from desim.report.scene.lanes import Gantt, arrange
-from desim.report.scene.script import EventLog
+from desim.report.scene.events import EventLog
+from desim.report.scene.lanes import Lane, arrange
 from desim.report.scene.tracks import Pass, TracedPath, find_passes, read_tracks
 from desim.report.style import activity_colours
 from desim.report.words import Case, case_name
@@ -66,14 +66,14 @@ class Scene:
     @cached_property
     def roles(self) -> dict[str, Role]:
         """What each node is drawn as."""
-        users = self._declared("user", or_else="link") - self.pilots
+        users = self._declared("user", or_else="link") - self.mission_uavs
 
         def role(name: str, track: TracedPath) -> Role:
             if np.abs(track.z_m).max() > SATELLITE_HEIGHT_M:  # far below the horizon counts too
                 return "satellite"
             if name in users:
                 return "user"
-            return "mover" if name in self.pilots or track.moves else "fixed"
+            return "mover" if name in self.mission_uavs or track.moves else "fixed"
 
         return {name: role(name, track) for name, track in self.tracks.items()}
 
@@ -82,7 +82,7 @@ class Scene:
         return [name for name, role in self.roles.items() if role in roles]
 
     @cached_property
-    def pilots(self) -> set[str]:
+    def mission_uavs(self) -> set[str]:
         """The nodes that fly a mission."""
         return self._declared("uav", or_else="visit")
 
@@ -103,7 +103,7 @@ class Scene:
         return sorted(names, key=lambda name: name not in self.featured)
 
     @property
-    def laneless(self) -> int:
+    def nodes_without_lane(self) -> int:
         """How many nodes the Gantt chart has no room for."""
         return 0 if self.only else len(set(self.on_ground) - set(self.featured))
 
@@ -124,16 +124,16 @@ class Scene:
         return find_passes(satellites, self.trace.table("outages"), self.end_s)
 
     @cached_property
-    def script(self) -> EventLog:
+    def events(self) -> EventLog:
         """What the timed script did."""
         return EventLog(self.trace.table("events"), self.with_role("satellite"))
 
     @cached_property
-    def gantt(self) -> Gantt:
+    def gantt(self) -> tuple[list[Lane], pd.DataFrame]:
         """The schedule in lanes, with the script's fades among the activities."""
         schedule = self.trace.schedule()
         if len(self.trace.table("events")):
-            schedule = pd.concat([schedule, self.script.fades(self.end_s)], ignore_index=True)
+            schedule = pd.concat([schedule, self.events.fades(self.end_s)], ignore_index=True)
         crowd = set() if self.only else set(self.with_role("satellite")) - set(self.featured)
         return arrange(schedule, self.featured, crowd)
 
@@ -147,7 +147,9 @@ class Scene:
     @cached_property
     def decisions(self) -> list[Decisions]:
         """The featured nodes' choices, by kind of decision."""
-        stations = [name for name in self.with_role("mover", "fixed") if name not in self.pilots]
+        stations = [
+            name for name in self.with_role("mover", "fixed") if name not in self.mission_uavs
+        ]
         chosen = set(self.choices["choice"][self.choices["agent"] == "backhaul"].unique())
         offered = {
             "link": stations + [one.satellite for one in self.passes],
@@ -180,23 +182,14 @@ class Scene:
 
     def joules(self, node: str) -> dict[str, float]:
         """Where a node's energy went, the largest share first."""
-        used_j = self._used_j.get(node, {})
-        return dict(sorted(used_j.items(), key=lambda item: -item[1]))
+        used_j = self.trace.schedule(node).groupby("activity")["energy_j"].sum()
+        return used_j[used_j > 0].sort_values(ascending=False, kind="stable").to_dict()  # type: ignore[return-value]
 
-    def stand_ins(self, names: Iterable[str]) -> list[str]:
+    def substitutes(self, names: Iterable[str]) -> list[str]:
         """For names that no font can spell: their number among the places or the nodes."""
         numbered = {name: f"node {row}" for row, name in enumerate(self.nodes.index, 1)}
         numbered |= {name: f"site {row}" for row, name in enumerate(self.area.places["place"], 1)}
         return [numbered.get(name, name) for name in names]
-
-    @cached_property
-    def _used_j(self) -> dict[str, dict[str, float]]:
-        sums = self.trace.schedule().groupby(["node", "activity"], as_index=False)["energy_j"].sum()
-        used_j: dict[str, dict[str, float]] = {}
-        for node, activity, joules in sums.to_numpy():
-            if joules > 0:
-                used_j.setdefault(node, {})[activity] = joules
-        return used_j
 
     def _declared(self, role: str, or_else: str) -> set[str]:
         """The nodes with a role. Format 1 has none, but such nodes own an agent of a known kind."""

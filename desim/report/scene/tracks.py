@@ -1,5 +1,6 @@
-"""Where nodes were, and where satellites stood in the sky."""
+"""Where nodes were, where satellites stood in the sky, and where users were covered."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from desim.core.units import Array
 
 _SKY_STEP_S = 30  # a satellite's path is all but straight over this long
 _ARC_POINTS = 161
+_CELLS_ACROSS = 24
+_LEAST_CELL_M = 10.0
 
 
 class TracedPath(NamedTuple):
@@ -93,3 +96,29 @@ def sky_arc(track: TracedPath) -> Arc:
     dense = track.at(np.union1d(track.time_s, even_s))
     elevation_rad = np.arctan2(dense.z_m, np.hypot(dense.x_m, dense.y_m))
     return Arc(dense.time_s, np.arctan2(dense.x_m, dense.y_m), np.degrees(elevation_rad))
+
+
+def map_coverage(
+    slots: pd.DataFrame, tracks: Mapping[str, TracedPath]
+) -> tuple[float, pd.DataFrame]:
+    """The side of a square, and `x_m`, `y_m` and the covered `share` of each that users were in.
+
+    `slots` has a row for each user's slot, which says whether it was `covered`.
+    """
+    times_s = slots["start_s"].to_numpy(float)
+    points_m = np.zeros((len(slots), 2))
+    for user, rows in slots.groupby("node").indices.items():
+        points_m[rows] = tracks[str(user)].at(times_s[rows]).points
+    cell_m = max(np.ptp(points_m, axis=0).max() / _CELLS_ACROSS, _LEAST_CELL_M)
+    centres_m = pd.DataFrame((points_m // cell_m + 0.5) * cell_m, columns=["x_m", "y_m"])
+    covered = centres_m.assign(share=slots["covered"].to_numpy(float))
+    return float(cell_m), covered.groupby(["x_m", "y_m"], as_index=False).mean()
+
+
+def uncovered_spells(slots: pd.DataFrame) -> pd.DataFrame:
+    """`node`, `start_s` and `end_s` of each unbroken spell without coverage."""
+    slots = slots.sort_values(["node", "start_s"])
+    state = slots[["node", "covered"]]
+    spell = (state != state.shift()).any(axis="columns").cumsum()
+    spells = slots[slots["covered"] == 0].groupby(spell)
+    return spells.agg({"node": "first", "start_s": "first", "end_s": "last"})

@@ -31,7 +31,7 @@ async function show(state, finish) {
   const isSame = (one) => SELECTORS.every((name) => one[name] === wanted[name]);
   if (!isSame(selection)) {
     const replay = DATA.replays.find(isSame);
-    const loading = [loadCase(DATA.cases[wanted.case].parcels), replay && loadRun(replay.parcels)];
+    const loading = [loadCase(DATA.cases[wanted.case].payloads), replay && loadRun(replay.payloads)];
     const [parts, run] = await Promise.all(loading);
     if (wanted !== latestRequest) return; // another request overtook this one
     select(wanted, parts, run);

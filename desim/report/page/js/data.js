@@ -2,9 +2,9 @@
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 
-/** One of the page's compressed parcels, with its packed columns turned back into arrays. */
+/** One of the page's compressed payloads, with its packed columns turned back into arrays. */
 async function unpack(number) {
-  const bytes = Uint8Array.from(atob(DATA.parcels[number]), (letter) => letter.charCodeAt(0));
+  const bytes = Uint8Array.from(atob(DATA.payloads[number]), (letter) => letter.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   return JSON.parse(await new Response(stream).text(), (_, value) => {
     if (Array.isArray(value?.codes)) return value.codes.map((code) => value.texts[code]);
@@ -14,14 +14,14 @@ async function unpack(number) {
   });
 }
 
-async function unpackAll(parcels) {
-  const entries = Object.entries(parcels).map(async ([name, n]) => [name, await unpack(n)]);
+async function unpackAll(payloads) {
+  const entries = Object.entries(payloads).map(async ([name, n]) => [name, await unpack(n)]);
   return Object.fromEntries(await Promise.all(entries));
 }
 
 /** What belongs to a case: its `curves`, `spreads`, `area` and `sites`. */
-async function loadCase(parcels) {
-  const parts = await unpackAll(parcels);
+async function loadCase(payloads) {
+  const parts = await unpackAll(payloads);
   const { area } = parts;
   area.places = rowsOf(area.places);
   area.places.forEach((place, row) => (place.number = row + 1));
@@ -33,8 +33,8 @@ async function loadCase(parcels) {
 }
 
 /** One traced run, with its tables as rows. */
-async function loadRun(parcels) {
-  const { about, ...run } = await unpackAll(parcels);
+async function loadRun(payloads) {
+  const { about, ...run } = await unpackAll(payloads);
   run.schedule = rowsOf(run.schedule);
   run.outages = rowsOf(run.outages);
   for (const decisions of run.decisions) {

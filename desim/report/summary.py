@@ -1,14 +1,34 @@
-"""Who did best, in words and as a table."""
+"""Which policy did best: as a verdict in words, as a ranking, and as a table for LaTeX."""
 
 import math
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from desim.core.errors import unknown
+from desim.core.names import setting_text
 from desim.experiments.results import ResultTables
 from desim.experiments.statistics import Estimate
-from desim.report.words import Case, noun_and_unit, number, plus_minus
+from desim.report.words import Case, counted, label, noun_and_unit, number, plus_minus
+
+_ESCAPES = str.maketrans(
+    {
+        **{sign: "\\" + sign for sign in "&%$#_{}"},
+        **{sign: f"{{{sign}}}" for sign in "[*"},  # after \\, these would be read as its options
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "−": "$-$",
+        "–": "--",
+        "°": r"$^\circ$",
+    }
+)
 
 
 class Verdict(NamedTuple):
@@ -24,22 +44,13 @@ class Verdict(NamedTuple):
 
 
 class RankedPolicy(NamedTuple):
-    """A policy's place in the table, with its paired `gap` to the best."""
+    """A row of the ranking, with the policy's paired `gap` to the best."""
 
     policy: str
-    is_yardstick: bool
-    bar_percent: float
+    mean: float  # of the headline metric
     gap: str
     is_unclear: bool
-
-
-class Standings(NamedTuple):
-    """The summary table: a row for each policy, best first and yardsticks last."""
-
-    rows: list[RankedPolicy]
-    cells: dict[tuple[str, str], str]  # by policy and metric
-    metrics: list[str]
-    key_metrics: list[str]
+    cells: dict[str, str]  # each metric's mean with its interval
 
 
 def verdict(results: ResultTables, case: Case) -> Verdict:
@@ -90,36 +101,24 @@ def verdict(results: ResultTables, case: Case) -> Verdict:
     return Verdict(best, score, headline, detail, second, _gap_text(ours, lead), is_unclear)
 
 
-def standings(results: ResultTables, case: Case) -> Standings:
-    """Every policy against the best."""
-    headline = results.headline
+def ranking_table(results: ResultTables, case: Case) -> list[RankedPolicy]:
+    """Every policy against the best. Yardsticks come last."""
     ranking = results.ranking(**case)
-    best = ranking[0]
-    scores = {policy: results.estimate(headline, policy, **case) for policy in results.policies}
-    means = {policy: np.nan_to_num(score.mean) for policy, score in scores.items()}
-    top = max(means.values())
-    rows = []
-    for policy in dict.fromkeys([*ranking, *results.policies]):
-        gap = results.difference(headline, policy, best, **case)
-        standing = RankedPolicy(
-            policy,
-            is_yardstick=policy in results.manifest["yardsticks"],
-            bar_percent=round(100 * max(means[policy], 0) / top, 1) if top > 0 else 0,
-            gap="" if policy == best else _gap_text(scores[best], gap),
-            is_unclear=policy != best and bool(gap.ci_low <= 0 <= gap.ci_high),
-        )
-        rows.append(standing)
+    best = results.estimate(results.headline, ranking[0], **case)
     summary = results.table("summary", **case)
-    measured = set(summary["metric"][summary["mean"].notna()])
-    key_metrics = [metric for metric in results.key_metrics if metric in measured]
-    metrics = list(summary["metric"].unique())
-    return Standings(rows, summary_cells(results, case), metrics, key_metrics)
-
-
-def summary_cells(results: ResultTables, case: Case) -> dict[tuple[str, str], str]:
-    """Each mean with its interval, by policy and metric."""
-    rows = results.table("summary", **case)[["policy", "metric", "mean", "ci_high"]].to_numpy()
-    return {(policy, metric): plus_minus(mean, high) for policy, metric, mean, high in rows}
+    rows: list[RankedPolicy] = []
+    for policy in dict.fromkeys([*ranking, *results.policies]):
+        gap = results.difference(results.headline, policy, ranking[0], **case)
+        own = summary.loc[summary["policy"] == policy, ["metric", "mean", "ci_high"]]
+        row = RankedPolicy(
+            policy,
+            mean=np.nan_to_num(results.estimate(results.headline, policy, **case).mean),
+            gap=_gap_text(best, gap) if rows else "",
+            is_unclear=bool(rows and gap.ci_low <= 0 <= gap.ci_high),
+            cells={metric: plus_minus(mean, high) for metric, mean, high in own.to_numpy()},
+        )
+        rows.append(row)
+    return rows
 
 
 def _amount(mean: float, noun: str, unit: str) -> str:
@@ -147,3 +146,33 @@ def _interval(estimate: Estimate, like: float, digits: int = 4) -> str:
     low = number(estimate.ci_low, like, digits)
     high = number(estimate.ci_high, like, digits)
     return f"; the 95 % interval is {low} to {high}"
+
+
+def latex_table(results: ResultTables, metrics: str | Iterable[str] | None = None) -> str:
+    """A `tabular` of "mean ± interval", with a row for each policy in each case."""
+    if metrics is None:
+        metrics = [results.headline, *results.key_metrics[:3]]
+    metrics = [metrics] if isinstance(metrics, str) else list(metrics)
+    known = list(results.summary["metric"].unique())
+    for metric in metrics:
+        if metric not in known:
+            raise unknown("metric", metric, known)
+
+    names = [*results.manifest["varied"], "policy"]
+    runs = results.manifest["runs"]
+    lines = [
+        f"% Means of {counted(runs, 'run')}" + " with 95 % intervals" * (runs > 1) + ".",
+        rf"\begin{{tabular}}{{{'l' * len(names)}{'r' * len(metrics)}}}",
+        r"\hline",
+        _row(map(label, names + metrics)),
+    ]
+    for case in results.cases:
+        lines.append(r"\hline")
+        for row in ranking_table(results, case):
+            values = [row.cells.get(metric, "–") for metric in metrics]
+            lines.append(_row([*map(setting_text, case.values()), row.policy, *values]))
+    return "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
+
+
+def _row(cells: Iterable[str]) -> str:
+    return " & ".join(" ".join(cell.split()).translate(_ESCAPES) for cell in cells) + r" \\"

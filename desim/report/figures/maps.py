@@ -1,4 +1,4 @@
-"""The map of one run."""
+"""Where things were in one run: the map of the ground, and the satellites in the sky."""
 
 import math
 from typing import Any
@@ -9,22 +9,21 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch, PathPatch
+from matplotlib.patches import Circle, Patch, PathPatch
 from matplotlib.path import Path
 
 from desim.core.units import Array
-from desim.report.figures.drawing import add_titles, scale_axis
-from desim.report.figures.keys import NUMBERS_NOTE, Key, add_key
-from desim.report.figures.labels import MOST_LABELS, add_labels, all_fit
-from desim.report.figures.sky import draw_dial
-from desim.report.figures.timeline import MOST_VECTOR_SHAPES, add_boxes
+from desim.report.figures.drawing import NUMBERS_NOTE, Key, add_key, add_titles, scale_axis
+from desim.report.figures.lettering import MOST_LABELS, add_labels, all_fit
+from desim.report.figures.timeline import MOST_VECTOR_SHAPES, add_boxes, time_axis
 from desim.report.scene.area import Area
-from desim.report.scene.coverage import map_coverage
 from desim.report.scene.scene import MOST_MAP_NODES, MOST_USER_LANES, Scene
+from desim.report.scene.tracks import map_coverage, sky_arc
 from desim.report.style import (
     ALERT,
     BLUE,
     COVERAGE_TINTS,
+    FAINT,
     GREY,
     INK,
     RED,
@@ -40,6 +39,8 @@ _ROLES = {  # the name in the key, the colour and the marker
     "fixed": ("fixed node", INK, "s"),
 }
 _ZONE: dict[str, Any] = {"facecolor": (ALERT, 0.18), "edgecolor": ALERT, "linewidth": 0.5}
+_MOST_NAMED_PASSES = 16
+_COMPASS = {"N": (0, 1), "E": (1, 0), "S": (0, -1), "W": (-1, 0)}
 
 
 def draw_map(ax: Axes, scene: Scene) -> None:
@@ -85,7 +86,7 @@ def _draw_coverage(ax: Axes, scene: Scene) -> Key:
     tint = LinearSegmentedColormap.from_list("coverage", COVERAGE_TINTS)
     west_m, south_m = cells[["x_m", "y_m"]].to_numpy().T - cell_m / 2
     sides_m = west_m, west_m + cell_m, south_m, south_m + cell_m
-    add_boxes(ax, *sides_m, facecolor=tint(cells["share"].to_numpy()), linewidth=0, zorder=0.6)
+    add_boxes(ax, *sides_m, facecolor=tint(cells["share"].to_numpy()), zorder=0.6)
     return {f"covered {100 * share:.0f} %": Patch(color=tint(share)) for share in (0.0, 0.5, 1.0)}
 
 
@@ -109,7 +110,7 @@ def _draw_places(ax: Axes, places: pd.DataFrame) -> Key:
 
 def _draw_routes(ax: Axes, scene: Scene, nodes: list[str]) -> Key:
     """Each leg of the mission once, as wide as it was often flown."""
-    flown = [scene.tracks[name].points for name in nodes if name in scene.pilots]
+    flown = [scene.tracks[name].points for name in nodes if name in scene.mission_uavs]
     if not any(len(points) > 1 for points in flown):
         return {}
     legs = np.vstack([np.hstack([points[:-1], points[1:]]) for points in flown])
@@ -129,7 +130,9 @@ def _draw_routes(ax: Axes, scene: Scene, nodes: list[str]) -> Key:
 def _draw_nodes(ax: Axes, scene: Scene, nodes: list[str]) -> Key:
     key: Key = {}
     for role, (meaning, colour, marker) in _ROLES.items():
-        of_role = [name for name in nodes if scene.roles[name] == role and name not in scene.pilots]
+        of_role = [
+            name for name in nodes if scene.roles[name] == role and name not in scene.mission_uavs
+        ]
         tracks = [scene.tracks[name] for name in of_role]
         if not tracks:
             continue
@@ -148,7 +151,7 @@ def _draw_nodes(ax: Axes, scene: Scene, nodes: list[str]) -> Key:
 
 def _name_all(ax: Axes, scene: Scene, nodes: list[str], places: pd.DataFrame) -> Key:
     """Name the nodes and the places. Places that cannot all be named get numbers, and a key."""
-    nodes = [name for name in nodes if name in scene.featured and name not in scene.pilots]
+    nodes = [name for name in nodes if name in scene.featured and name not in scene.mission_uavs]
     if len(scene.with_role("user")) > MOST_USER_LANES:  # a crowd
         nodes = [name for name in nodes if scene.roles[name] != "user"]
     if len(places) > MOST_LABELS:
@@ -161,7 +164,7 @@ def _name_all(ax: Axes, scene: Scene, nodes: list[str], places: pd.DataFrame) ->
         key = {f"{row} {name}": None for row, name in zip(numbers, names, strict=True)}
         names = numbers
     points_m = np.vstack([sites_m, *(scene.tracks[name].points[0] for name in nodes)])
-    add_labels(ax, names + nodes, points_m, names + scene.stand_ins(nodes))
+    add_labels(ax, names + nodes, points_m, names + scene.substitutes(nodes))
     return key if len(key) <= 40 else {NUMBERS_NOTE: None}
 
 
@@ -184,3 +187,81 @@ def _frame(ax: Axes, points_m: Array) -> None:
     ax.plot([left_m, left_m + bar_m], [bottom_m] * 2, color=INK, lw=1.5, solid_capstyle="butt")
     words = f"{bar_m / size:g} {unit}"
     ax.text(left_m + bar_m + 0.02 * half_m, bottom_m, words, va="center", size=7)
+
+
+def draw_passes(ax: Axes, scene: Scene) -> None:
+    """Each satellite's elevation while it is available, and the one that the first lane uses."""
+    names = [one.satellite for one in scene.passes]
+    arcs = [sky_arc(one.track) for one in scene.passes]
+    curves = [np.column_stack([arc.time_s, arc.elevation_deg]) for arc in arcs]
+    ax.add_collection(LineCollection(curves, color=SKY, lw=0.7 if len(curves) < 99 else 0.4))
+    key: Key = {"available": Line2D([], [], color=SKY)}
+
+    _, bars = scene.gantt
+    links = bars[bars["lane"] == 0].sort_values("start_s").groupby("place")[["start_s", "end_s"]]
+    spells_s = {name: rows.to_numpy() for name, rows in links}
+    in_use = [
+        _within(curve, spells_s[name])
+        for name, curve in zip(names, curves, strict=True)
+        if name in spells_s
+    ]
+    if in_use:
+        (key["in use"],) = ax.plot(
+            *np.vstack(in_use).T,
+            color=policy_look(scene.trace.policy).colour,
+            linewidth=1.4,
+            solid_capstyle="butt",
+            rasterized=len(bars) > MOST_VECTOR_SHAPES,
+        )
+    ends = np.array([curve[[0, -1]] for curve in curves]).reshape(-1, 2)
+    cut = ends[(ends[:, 0] <= 0) | (ends[:, 0] >= scene.end_s)]
+    if len(cut):
+        (key["cut off by the run"],) = ax.plot(*cut.T, "x", color=INK, mew=0.6, clip_on=False)
+
+    ax.set(ylim=(0, 98), yticks=range(0, 91, 30))
+    ax.grid(axis="y")
+    time_axis(ax, scene.end_s)
+    add_titles(ax, scene.title, y="Elevation (°)")
+    if len(curves) <= _MOST_NAMED_PASSES:
+        peaks = np.array([curve[curve[:, 1].argmax()] for curve in curves]).reshape(-1, 2)
+        add_labels(ax, names, peaks, scene.substitutes(names))
+    add_key(ax, key)
+
+
+def draw_dial(ax: Axes, scene: Scene) -> None:
+    """Azimuth and elevation: north is up, the zenith is the centre and the rim is the horizon."""
+    for degrees in (0, 30, 60):
+        colour = FAINT if degrees else GREY
+        ax.add_patch(Circle((0, 0), 90 - degrees, fill=False, color=colour, linewidth=0.6))
+        ax.text(1, degrees - 89, f"{degrees}°", size=7, color=GREY, va="bottom")
+    for letter, (east, north) in _COMPASS.items():
+        ax.text(97 * east, 97 * north, letter, ha="center", va="center", size=8, color=GREY)
+    paths = []
+    for one in scene.passes:
+        arc = sky_arc(one.track)
+        direction = np.column_stack([np.sin(arc.azimuth_rad), np.cos(arc.azimuth_rad)])
+        paths.append((90 - arc.elevation_deg.clip(0))[:, None] * direction)
+    is_crowded = len(paths) > _MOST_NAMED_PASSES
+    ax.add_collection(LineCollection(paths, color=SKY, linewidth=0.4 if is_crowded else 1))
+    starts = np.array([path[0] for path in paths])
+    (dots,) = ax.plot(*starts.T, "o", color=BLUE, markersize=1.2 if is_crowded else 3)
+    ax.set(xlim=(-104, 104), ylim=(-104, 104), aspect="equal")
+    ax.set_axis_off()
+    if not is_crowded:
+        names = [one.satellite for one in scene.passes]
+        add_labels(ax, names, starts, scene.substitutes(names))
+    add_titles(ax, scene.title)
+    add_key(ax, {"pass": Line2D([], [], color=SKY), "its start": dots})
+
+
+def _within(curve: Array, spells_s: Array) -> Array:
+    """The stretches of a curve against time that lie within the spells, with NaN between them."""
+    curve_s, degrees = curve.T
+    spells_s = spells_s[(spells_s[:, 1] > curve_s[0]) & (spells_s[:, 0] < curve_s[-1])]
+    from_s, to_s = spells_s.T
+    is_within = from_s.searchsorted(curve_s) > to_s.searchsorted(curve_s, "right")
+    times_s = np.r_[curve_s[is_within], spells_s.ravel()]
+    points = np.column_stack([times_s, np.interp(times_s, curve_s, degrees)])
+    breaks = np.column_stack([to_s, np.full(len(to_s), np.nan)])
+    both = np.vstack([points, breaks])
+    return both[both[:, 0].argsort(kind="stable")]
