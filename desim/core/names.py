@@ -16,6 +16,14 @@ def unique(names: Iterable[str]) -> list[str]:
     return list(copies)
 
 
+def listed(names: Iterable[str], most: int = 5) -> str:
+    """Such as "A, B and C", or "A, B, C, D and 7 more"."""
+    shown = list(names)
+    if len(shown) > most:
+        shown[most - 1 :] = [f"{len(shown) - most + 1:,} more"]
+    return ", ".join([*shown[:-2], " and ".join(shown[-2:])])
+
+
 def setting_text(value: object) -> str:
     """A setting's value as it would be typed."""
     return f"{value:.10g}" if isinstance(value, float) else "none" if value is None else str(value)

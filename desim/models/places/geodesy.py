@@ -6,6 +6,8 @@ from pyproj import Geod, Proj
 from desim.core.errors import require
 from desim.core.units import Array, Values
 
+EARTH_RADIUS_M = 6_371_000.0  # the mean
+
 _WGS84 = Geod(ellps="WGS84")
 
 

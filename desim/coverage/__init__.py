@@ -1,0 +1,1 @@
+"""Who has mobile service over real ground, and where flying cells and trucks bring it back."""
