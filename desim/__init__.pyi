@@ -32,11 +32,13 @@ from .flight.hills import OverHills as OverHills
 from .formats.elevation import read_elevation as read_elevation
 from .formats.links import LinkLog as LinkLog
 from .formats.links import read_links as read_links
+from .formats.messages import read_messages as read_messages
 from .formats.orbits import read_orbits as read_orbits
 from .formats.sites import SiteList as SiteList
 from .formats.sites import read_sites as read_sites
 from .formats.tracks import TrackLog as TrackLog
 from .formats.tracks import read_track as read_track
+from .formats.tracks import read_tracks as read_tracks
 from .formats.zones import read_zones as read_zones
 from .kernel.agent import Agent as Agent
 from .kernel.clock import Life as Life
@@ -102,6 +104,7 @@ from .models.radio.fading import Rain as Rain
 from .models.radio.fading import Rician as Rician
 from .models.radio.fading import Steady as Steady
 from .models.radio.shadowing import Shadowed as Shadowed
+from .models.traffic import MessageLog as MessageLog
 from .network.cell_uav import ByTheMap as ByTheMap
 from .network.cell_uav import CellUAV as CellUAV
 from .network.crowd_map import CrowdMap as CrowdMap

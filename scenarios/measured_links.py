@@ -1,7 +1,7 @@
 """A user picks among links whose rates were measured, and sees only the link that it chose."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +60,7 @@ def build(s: Settings) -> desim.Network:
     network.headline = "throughput_mbps"
     network.key_metrics = ["coverage", "handovers"]
     network.notes += log.notes
-    network.answer = answer
+    network.answer = partial(answer, log.names)
     return network
 
 
@@ -94,15 +94,18 @@ def invented_drive() -> desim.LinkLog:
     return desim.LinkLog(tuple(usual_mbps), times_s, np.column_stack(columns), 1.0, (note,))
 
 
-def answer(result: desim.Result) -> list[str]:
-    """How near the best policy comes to the oracles, which know every link's rate."""
+def answer(links: tuple[str, ...], result: desim.Result) -> list[str]:
+    """The links, and how near the best policy comes to the oracles, which know their rates."""
+    used = f"The links are {', '.join(links)}."
     if result.manifest["varied"] or not {"oracle", "best_fixed"} < set(result.policies):
-        return []
+        return [used]
     best = result.ranking()[0]
     mbps = {name: result.values("throughput_mbps", name).mean() for name in result.policies}
     return [
         f"{best} gets {mbps[best]:,.1f} Mbit/s. Staying on the best single link would get "
-        f"{mbps['best_fixed']:,.1f}, and taking the best link of each moment {mbps['oracle']:,.1f}."
+        f"{mbps['best_fixed']:,.1f}, and taking the best link of each moment "
+        f"{mbps['oracle']:,.1f}.",
+        used,
     ]
 
 

@@ -7,8 +7,6 @@ import pytest
 
 from desim.core.errors import InputError
 from desim.formats.links import read_links
-from desim.formats.tracks import read_track
-from desim.models.places.geodesy import LocalMap
 
 MOMENTS = [datetime(2023, 4, 13, 23, 59, 58) + timedelta(seconds=second) for second in range(4)]
 RATES = [[144.5, 1234], [0, 85.9], [192, 1.75], [7, 0]]
@@ -25,15 +23,6 @@ def spelled(spelling, **options):
 
 
 PLAIN = table()
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def saved(text, name="log.csv"):
-        (tmp_path / name).write_text(text, "utf-8")
-        return tmp_path / name
-
-    return saved
 
 
 def assert_plain(log):
@@ -72,6 +61,19 @@ SAME_LOG = {
     "named zone": spelled("%Y-%m-%d %H:%M:%S EDT"),
     "compact": spelled("%Y%m%d%H%M%S"),
     "clock past midnight": spelled("%H:%M:%S"),
+    "clocks go back, as a browser writes it": table(
+        [
+            f"Sun Oct 29 2023 02:{at} (Central European Time)"
+            for at in ("59:58 GMT+0200", "59:59 GMT+0200", "00:00 GMT+0100", "00:01 GMT+0100")
+        ]
+    ),
+    "clocks go back, west of Greenwich": table(
+        [
+            f"2023-11-05 01:{at}"
+            for at in ("59:58 UTC-2:30", "59:59 UTC−02:30", "00:00 GMT-3:30", "00:01 GMT-0330")
+        ]
+    ),
+    "microseconds": table([0, 1e6, 2e6, 3e6], "time (µs),sat,cell"),
     "date and time": spelled("%Y-%m-%d,%H:%M:%S", header="Date,Time,sat,cell"),
     "seconds": table([10, 11, 12, 13], "t,sat,cell"),
     "milliseconds": table([0, 1000, 2000, 3000], "time_ms,sat,cell"),
@@ -93,11 +95,47 @@ def test_a_spreadsheet_gives_the_same_log(tmp_path):
 
 
 def test_headings_tell_links_from_other_measures(saved):
-    headings = "time,bs 2,LTE speed,7,dish_mbit_s,speed (m/s),rtt_ms,Total Mbps,dead"
-    log = read_links(saved(f"{headings}\n0{',5' * 7},\n1{',5' * 7},\n"))
+    headings = "time,bs 2,LTE speed,7,dish,Distance,battery,temperature,retransmits,rtt_ms,dead"
+    log = read_links(saved(f"{headings}\n0{',5' * 9},\n1{',5' * 9},\n"))
     assert log.names == ("bs 2", "LTE speed", "7", "dish")
     assert (log.rates_mbps == 5).all()
-    assert log.notes[0].endswith("speed (m/s), rtt_ms, Total Mbps, dead")
+    assert log.notes[0].endswith("Distance, battery, temperature, retransmits, rtt_ms, dead")
+
+
+def test_a_heading_without_a_unit_beside_one_with_is_refused(saved):
+    path = saved("time,dish_mbit_s,Total Mbps,speed (m/s),Distance\n0,5,5,9,80\n1,5,5,9,90\n")
+    with pytest.raises(InputError, match="not Distance; set link_columns='dish_mbit_s'"):
+        read_links(path)
+    assert read_links(path, link_columns="dish_mbit_s").names == ("dish",)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "mbps"),
+    [
+        ("a", "12.5 MB/s", 100),
+        ("a", "12.5Mb/s", 12.5),
+        ("a (kbit/s)", "12.5 Mbps", 12.5),
+        ("a (MiB/s)", "12.5", 104.8576),
+        ("a (KiB/s)", "300", 2.4576),
+        ("a_bits_per_second", "9000", 0.009),
+        ("a_bytes_sec", "9000", 0.072),
+        ("aKbps", "9000", 9),
+        ("a [MBPS]", "9", 9),
+        ("a (MBps)", "9", 72),
+        ("a (Mo/s)", "9", 72),
+        ("a (gigabits per second)", "1.5", 1500),
+    ],
+)
+def test_a_stated_unit_is_obeyed(saved, heading, cell, mbps):
+    log = read_links(saved(f"time,{heading}\n0,{cell}\n1,{cell}\n"))
+    assert log.names == ("a",)
+    np.testing.assert_allclose(log.rates_mbps, mbps)
+
+
+@pytest.mark.parametrize("heading", ["a (MB/min)", "rx_bytes", "a (pkt/s)", "a_kb_s", "dlkbps"])
+def test_a_unit_that_is_no_clear_rate_is_refused(saved, heading):
+    with pytest.raises(InputError, match=r"not data per second|bits or bytes"):
+        read_links(saved(f"time,{heading}\n0,5\n1,5\n"))
 
 
 def test_gaps_and_blanks_are_kept_and_named(saved):
@@ -136,6 +174,9 @@ def test_the_message_names_the_setting_that_makes_the_file_work(saved, text, opt
         (PLAIN.replace("85.9", "-1"), "line 3, cell: -1 Mbit/s"),
         (PLAIN.replace("85.9", "85900000"), "line 3, cell: .* other unit in the heading"),
         (PLAIN.replace("85.9", "fast"), "line 3, cell: 'fast' is not a number"),
+        (PLAIN.replace("85.9", "inf"), "line 3, cell: 'inf' is not a number"),
+        (PLAIN.replace("85.9", "85.9 MB"), "line 3, cell: '85.9 MB' is not a number"),
+        ("time,a\n2023-10-29 02:59:59 CEST,1\n2023-10-29 02:00:00 CET,1\n", "line 2: .*CEST"),
         ("time;a\n0;1,234\n1;7\n", "line 2, a: '1,234' may be a fraction"),
         ("time,road\n0,dry\n1,wet\n", "no column of rates"),
         ("time,a\n0,1\n", "fewer than two rows"),
@@ -153,37 +194,3 @@ def test_the_public_drives_give_the_published_means(shared_data):
     assert rates_mbps.shape == (9_884, 4)
     assert rates_mbps[:, 0].mean() == pytest.approx(128.8, abs=0.05)
     assert rates_mbps.max(axis=1).mean() == pytest.approx(203.9, abs=0.05)
-
-
-def test_a_track_in_metres(saved):
-    track = read_track(saved("t;x (m);y (m);z (m)\n5;;;\n10;0;1,5;2\n20;-30;40;2\n"))
-    assert track.times_s.tolist() == [0, 10]
-    assert track.positions_m.tolist() == [[0, 1.5, 2], [-30, 40, 2]]
-    assert "line 2" in track.notes[0]
-
-
-def test_a_track_in_degrees_is_the_same_from_a_table_and_from_gpx(saved):
-    pytest.importorskip("pyogrio")
-    land = LocalMap(44.3, -71.7)
-    lat, lon = land.to_lat_lon(np.array([100.0, 100]), np.array([0.0, 500]))
-    points = list(zip(["2024-01-01T00:00:00Z", "2024-01-01T00:01:00Z"], lat, lon, strict=True))
-    text = "time,lat,lon,ele\n" + "".join(f"{at},{y},{x},300\n" for at, y, x in points)
-    gpx = "".join(
-        f'<trkpt lat="{y}" lon="{x}"><ele>300</ele><time>{at}</time></trkpt>' for at, y, x in points
-    )
-    gpx = f'<gpx version="1.1"><trk><trkseg>{gpx}</trkseg></trk></gpx>'
-    for path in saved(text), saved(gpx, "walk.gpx"):
-        track = read_track(path, land)
-        assert track.times_s.tolist() == [0, 60]
-        np.testing.assert_allclose(track.positions_m, [[100, 0, 0], [100, 500, 0]], atol=1e-3)
-        assert "height_column=ele" in track.notes[0]
-        own = read_track(path, height_column="ele")
-        np.testing.assert_allclose(own.positions_m, [[0, 0, 300], [0, 500, 300]], atol=0.01)
-
-
-def test_degrees_headed_x_and_y_are_not_taken_for_metres(saved):
-    path = saved("time,position_x,position_y\n0,-71.7,44.3\n1,-71.7,44.301\n")
-    with pytest.raises(InputError, match="lat_column=position_y"):
-        read_track(path)
-    track = read_track(path, lat_column="position_y", lon_column="position_x")
-    assert track.positions_m[1, 1] == pytest.approx(111.1, abs=0.1)

@@ -147,8 +147,8 @@ def test_missing_and_oversized_files_are_refused(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         read_sites(path)
     with path.open("wb") as file:
-        file.truncate(50_000_001)
-    with pytest.raises(InputError, match="50 MB"):
+        file.truncate(100_000_001)
+    with pytest.raises(InputError, match="100 MB"):
         read_sites(path)
 
 

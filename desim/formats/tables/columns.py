@@ -185,21 +185,8 @@ TIME = Role(
     usual="time timestamp datetime date fecha hora heure zeit uhrzeit datum zeitstempel tiempo "
     "temps 時点 時刻 日時 日付 時間",
     vague="t ts epoch elapsed second seconds sec secs minute minutes hour hours updated reported",
-    harmless="stamp utc gmt local unix gps iso s ms us ns msec millis milliseconds min h and as at "
-    "since start last report update measurement sample observation in",
+    harmless="stamp utc gmt local unix gps iso s ms us µs ns msec millis milliseconds microseconds "
+    "nanoseconds min mins h hr hrs and as at since start last report update measurement sample "
+    "observation in",
     tag=r"#date(\+\w+)*",
-)
-HEIGHT = Role(
-    "height_column",
-    "heights",
-    usual="z height agl up",
-    vague="",
-    harmless="m ft feet position pos above ground relative alt altitude",
-)
-ALTITUDE = Role(
-    "height_column",
-    "altitudes",
-    usual="alt altitude ele elevation",
-    vague="",
-    harmless="m ft feet gps msl amsl above sea level",
 )

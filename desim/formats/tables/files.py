@@ -13,7 +13,7 @@ from desim.core.errors import InputError
 
 type FilePath = str | PathLike[str]
 
-MAX_MEGABYTES = 50
+MAX_MEGABYTES = 100
 ENCODING_ADVICE = (
     "set encoding, such as encoding=cp1252 (Western Europe), cp932 (Japan) or utf-16, "
     "or save it in UTF-8"

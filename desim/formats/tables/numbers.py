@@ -6,7 +6,7 @@ import numpy as np
 
 from desim.core.errors import InputError
 from desim.core.units import Array
-from desim.formats.tables.table import Row
+from desim.formats.tables.table import Rows, raw_cells
 
 # Not NFKC, which would turn the footnote mark in 120² into a digit.
 _PLAIN = str.maketrans("０１２３４５６７８９，．－−–’′″º˚٫٬", "0123456789,.---''\"°°.'")
@@ -69,11 +69,23 @@ def number(cell: str) -> float | None:
     return float(f"{match['sign']}{whole}.{match['part'] or 0}{match['power'] or ''}")
 
 
-def read_numbers(rows: list[Row], columns: list[str], unit: str = "") -> Array:
+def plain_numbers(rows: Rows, columns: list[str]) -> Array | None:
+    """The numbers in some columns, if each cell is empty or written as a program writes numbers."""
+    cells = np.column_stack([raw_cells(rows, column) for column in columns])
+    try:
+        values = np.where(cells == "", "nan", cells).astype(float)
+    except ValueError:
+        return None
+    return None if np.isinf(values).any() else values
+
+
+def read_numbers(rows: Rows, columns: list[str], unit: str = "") -> Array:
     """The numbers in some columns, with NaN for blanks. A cell may end in the pattern `unit`.
 
     The other cells show whether 1,234 has a decimal mark or a thousands separator.
     """
+    if (plain := plain_numbers(rows, columns)) is not None:
+        return plain
     cells = [row.cell(column) for row in rows for column in columns]
     ending = re.compile(f" ?({unit})$", re.IGNORECASE)
     distinct = {cell: ending.sub("", cell) for cell in dict.fromkeys(cells)}

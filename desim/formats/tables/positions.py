@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,26 +14,25 @@ from desim.core.units import Array
 from desim.formats.tables.columns import LAT, LON, Fit
 from desim.formats.tables.crs import are_degrees, map_system, to_wgs84
 from desim.formats.tables.files import within
-from desim.formats.tables.numbers import coordinate, is_blank
-from desim.formats.tables.table import Row, Table, counted
+from desim.formats.tables.numbers import coordinate, is_blank, plain_numbers
+from desim.formats.tables.table import Row, Rows, Table, counted, picked, raw_cells
 
 _AREA_MARGIN_DEG = 5  # countries stretch a UTM zone well past its edges
+_DECIMAL_COMMA = re.compile(r",\d+[^\d.]*$")
 _WKT_COLUMNS = "wkt", "geometry", "geom", "the_geom"
 
 
 class Positions(NamedTuple):
     """The rows that have coordinates, and where they are."""
 
-    rows: list[Row]
+    rows: Rows
     lat: Array
     lon: Array
     notes: list[str]
     decimal_mark: str = "."  # as the coordinates show it
 
 
-def from_shapes(
-    rows: list[Row], shapes: Sequence[BaseGeometry | None], crs: str | None
-) -> Positions:
+def from_shapes(rows: Rows, shapes: Sequence[BaseGeometry | None], crs: str | None) -> Positions:
     """Each point, and a point inside each outline or among several points. Lines are no places."""
     places = np.array(shapes, object)
     is_line = shapely.get_dimensions(places) == 1
@@ -48,9 +46,9 @@ def from_shapes(
     with np.errstate(all="ignore"):  # an impossible coordinate is named below
         x, y = shapely.bounds(shapely.point_on_surface(places[~is_line])).T[:2]
     advice = "the longitude must come first"
-    positions = _locate(list(compress(rows, ~is_line)), y, x, map_system(crs), advice)
+    positions = _locate(picked(rows, ~is_line), y, x, map_system(crs), advice)
     if is_line.any():
-        positions.notes.append(f"skipped the lines in {counted(list(compress(rows, is_line)))}")
+        positions.notes.append(f"skipped the lines in {counted(picked(rows, is_line))}")
     return positions
 
 
@@ -81,12 +79,15 @@ def from_columns(
             )
         _check_metres(table.rows, north)
         _check_metres(table.rows, east)
-    y, x = np.array([_coordinates(row, north, east) for row in table.rows]).T
+    pairs = plain_numbers(table.rows, [north, east])
+    if pairs is None:
+        pairs = np.array([_coordinates(row, north, east) for row in table.rows])
+    y, x = pairs.T
     advice = f"set lat_column={east} and lon_column={north}"
     positions = _locate(table.rows, y, x, system, advice)
     if not (system or lat_column) and LAT.fits(table)[north] == Fit.VAGUE:
         positions.notes.append(f"{east} and {north} are read as degrees east and north")
-    commas = sum(bool(re.search(r",\d+[^\d.]*$", row.cell(north))) for row in positions.rows)
+    commas = len(list(filter(_DECIMAL_COMMA.search, raw_cells(positions.rows, north))))
     return positions._replace(decimal_mark="," if 2 * commas > len(positions.rows) else ".")
 
 
@@ -109,7 +110,7 @@ def _coordinates(row: Row, north: str, east: str) -> tuple[float, float]:
         return coordinate(north_cell, "NS"), coordinate(east_cell, "EW")
 
 
-def _check_metres(rows: list[Row], column: str) -> None:
+def _check_metres(rows: Rows, column: str) -> None:
     """Refuse 725,123, and 725.123 if the whole column is so: metres, or a thousandth of that?"""
     filled = [row for row in rows if row.cell(column)]
     doubtful = [row for row in filled if re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", row.cell(column))]
@@ -121,13 +122,13 @@ def _check_metres(rows: list[Row], column: str) -> None:
             )
 
 
-def _locate(rows: list[Row], y: Array, x: Array, system: CRS | None, unswap: str) -> Positions:
+def _locate(rows: Rows, y: Array, x: Array, system: CRS | None, unswap: str) -> Positions:
     """Convert and check the coordinates. `unswap` is the advice if they look swapped."""
     is_blank_row = np.isnan(x + y) | ((x == 0) & (y == 0))  # databases write 0, 0 for "unknown"
     if is_blank_row.all():
         raise InputError("no row has coordinates")
-    skipped = list(compress(rows, is_blank_row))
-    kept = list(compress(rows, ~is_blank_row))
+    skipped = picked(rows, is_blank_row)
+    kept = picked(rows, ~is_blank_row)
     y = y[~is_blank_row]
     x = x[~is_blank_row]
     if system and system.is_projected:
@@ -139,7 +140,7 @@ def _locate(rows: list[Row], y: Array, x: Array, system: CRS | None, unswap: str
     return Positions(kept, lat, lon, notes)
 
 
-def _unproject(rows: list[Row], y: Array, x: Array, system: CRS) -> tuple[Array, Array]:
+def _unproject(rows: Rows, y: Array, x: Array, system: CRS) -> tuple[Array, Array]:
     if are_degrees(y, x).all():
         raise InputError(
             f"the coordinates look like degrees, which {system.name} does not use; "
@@ -160,7 +161,7 @@ def _unproject(rows: list[Row], y: Array, x: Array, system: CRS) -> tuple[Array,
     return lat, lon
 
 
-def _check_degrees(rows: list[Row], lat: Array, lon: Array, unswap: str) -> None:
+def _check_degrees(rows: Rows, lat: Array, lon: Array, unswap: str) -> None:
     valid = are_degrees(lat, lon)
     if valid.all():
         return

@@ -3,15 +3,20 @@
 import csv
 import io
 import re
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, islice, pairwise, zip_longest
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import chain, islice, pairwise, starmap, zip_longest
 from pathlib import Path
 from textwrap import shorten
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from desim.core.errors import InputError
 from desim.core.names import unique
+from desim.core.units import Array
 from desim.formats.tables.files import FilePath, clean, existing, is_json, parse_json, read_text
 
 SPREADSHEETS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
@@ -19,9 +24,12 @@ SPREADSHEETS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50  # how far down the header may be
 _MAX_COLUMNS = 2_000
+_MAX_CELLS = 50_000_000
 _TOTALS = re.compile(r"((grand )?totals?|totale|sum|summe|gesamt|合計|計|итого)[: ]*")
 
 type Known = Callable[[list[str]], int]  # how many of these headings a reader can use
+type Rows = list[Row] | Grid
+type Numbered = Iterator[tuple[int, list[str]]]  # the number and the cells of each row
 
 
 class Row(NamedTuple):
@@ -35,12 +43,53 @@ class Row(NamedTuple):
         return clean(self.values.get(column or ""))
 
 
+@dataclass(eq=False)
+class Grid(Sequence[Row]):
+    """Rows of text in one array, so that a million of them can be read a column at a time."""
+
+    columns: list[str]
+    cells: Array
+    lines: Array
+    unit: str  # what messages call a row, such as "line"
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, index: Any) -> Any:
+        values = dict(zip(self.columns, self.cells[index], strict=True))
+        return Row(f"{self.unit} {self.lines[index]}", values)
+
+    def pop(self) -> None:
+        """Take out the last row."""
+        self.lines = self.lines[:-1]
+        self.cells = self.cells[:-1]
+
+
+def raw_cells(rows: Rows, column: str) -> Array:
+    """The text in one column, which may still have stray spaces."""
+    if isinstance(rows, Grid):
+        return rows.cells[:, rows.columns.index(column)]
+    return np.array([row.cell(column) for row in rows], object)
+
+
+def texts(rows: Rows, column: str) -> list[str]:
+    """What `Row.cell` gives, for all the rows."""
+    return list(map(cache(clean), raw_cells(rows, column)))
+
+
+def picked(rows: Rows, which: Array) -> Rows:
+    """The rows that a mask or an array of indices picks."""
+    if isinstance(rows, Grid):
+        return replace(rows, cells=rows.cells[which], lines=rows.lines[which])
+    return [rows[index] for index in np.arange(len(rows))[which]]
+
+
 @dataclass(frozen=True)
 class Table:
     """Rows under a header."""
 
     columns: list[str]
-    rows: list[Row]
+    rows: Rows
     tags: dict[str, str] = field(default_factory=dict)  # each column's HXL tag, if it has one
 
     def listed(self) -> str:
@@ -56,7 +105,7 @@ class _Record(NamedTuple):
     """A row of a file, before the header is known."""
 
     line: int
-    cells: Sequence[object]
+    cells: list[str]
 
     @property
     def texts(self) -> list[str]:
@@ -82,7 +131,7 @@ def csv_table(text: str, known: Known, limit: int) -> Table:
         raise InputError("a web page or XML, not a table; download the data itself, or save as CSV")
 
     def likeness(separator: str) -> tuple[int, ...]:
-        top = list(islice(_csv_records(text[:100_000], separator, strict=False), _TITLE_ROWS))
+        top = _top(_csv_records(text[:100_000], separator, strict=False))
         return max((_likeness(record, known) for record in top), default=())
 
     separator = max(_SEPARATORS, key=likeness)
@@ -92,7 +141,7 @@ def csv_table(text: str, known: Known, limit: int) -> Table:
 def json_table(document: object, known: Known, limit: int) -> Table:
     """A table from an array of objects, or from an array of rows under a header."""
     if isinstance(document, list) and all(isinstance(row, list) for row in document):
-        return _table(_filled(enumerate(document, 1)), known, limit, "row")
+        return _table(_as_text(document), known, limit, "row")
     return records_table(document, "entry", limit)
 
 
@@ -134,18 +183,25 @@ def check_length(rows: Sequence[object], limit: int) -> None:
         raise InputError(f"more than the limit of {limit:,} entries; keep only those you need")
 
 
-def drop_total(rows: list[Row]) -> list[str]:
+def check_rows(rows: Rows, column: str | None, is_faulty: Array, fault: str) -> None:
+    """Refuse the first faulty row, with its place and its cell."""
+    for row in picked(rows, is_faulty):
+        raise InputError(f"{row.place}, {column}: {row.cell(column)[:40]!r} {fault}")
+
+
+def drop_total(rows: Rows) -> list[str]:
     """Take out a last row of sums, which would count everything twice. Returns notes."""
-    cells = map(rows[-1].cell, rows[-1].values) if rows else ()
-    label = next(filter(None, cells), "")
+    last = rows[-1] if rows else Row("", {})
+    label = next(filter(None, map(last.cell, last.values)), "")
     if _TOTALS.fullmatch(label.casefold()):
-        return [f"skipped the totals in {rows.pop().place}"]
+        rows.pop()
+        return [f"skipped the totals in {last.place}"]
     return []
 
 
 def counted(rows: Sequence[Row]) -> str:
     """Such as "2 rows (line 3, line 9)"."""
-    places = ", ".join(row.place for row in rows[:5]) + (", ..." if len(rows) > 5 else "")
+    places = ", ".join(row.place for row in islice(rows, 5)) + (", ..." if len(rows) > 5 else "")
     return f"{len(rows):,} row{'s' if len(rows) > 1 else ''} ({places})"
 
 
@@ -165,11 +221,11 @@ def sheet_table(path: FilePath, known: Known, limit: int, layer: str | None) -> 
                 if about.typ == SheetTypeEnum.WorkSheet:  # and not a chart
                     sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
                     rows = sheet.to_python(skip_empty_area=False)
-                    sheets[about.name] = list(_filled(enumerate(rows, 1)))
+                    sheets[about.name] = list(_as_text(rows))
     except (CalamineError, OSError) as error:
         raise InputError(f"not a spreadsheet that opens ({clean(error)}); save it again") from None
     scores = {
-        name: max(known(record.texts) for record in records[:_TITLE_ROWS])
+        name: max(known(cells) for _, cells in records[:_TITLE_ROWS])
         for name, records in sheets.items()
         if records
     }
@@ -180,48 +236,74 @@ def sheet_table(path: FilePath, known: Known, limit: int, layer: str | None) -> 
     return _table(iter(sheets[choose_layer(list(sheets), likely, layer)]), known, limit, "row")
 
 
-def _filled(rows: Iterable[tuple[int, Sequence[object]]]) -> Iterator[_Record]:
-    """The numbered rows that are not empty."""
-    for line, cells in rows:
-        if any(map(clean, cells)):
-            if len(cells) > _MAX_COLUMNS:
-                raise InputError(f"row {line}: over the limit of {_MAX_COLUMNS:,} columns")
-            yield _Record(line, cells)
+def _as_text(rows: Iterable[Sequence[object]]) -> Numbered:
+    """The rows of a sheet or a JSON array that are not empty."""
+    for line, values in enumerate(rows, 1):
+        if any(cells := list(map(clean, values))):
+            yield line, cells
 
 
-def _csv_records(text: str, separator: str, *, strict: bool) -> Iterator[_Record]:
+def _csv_records(text: str, separator: str, *, strict: bool) -> Numbered:
     """The rows that are not empty, each with the line that it starts on."""
     lines = io.StringIO(text)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-    def numbered() -> Iterator[tuple[int, list[str]]]:
-        line = 1
-        try:
-            for cells in reader:
+    line = 1
+    try:
+        for cells in reader:
+            if any(map(clean, cells)):
                 yield line, cells
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(f"line {line}: not valid CSV ({error}); check its quotes") from None
-
-    return _filled(numbered())
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line}: not valid CSV ({error}); check its quotes") from None
 
 
-def _table(records: Iterator[_Record], known: Known, limit: int, unit: str) -> Table:
+def _top(records: Numbered) -> list[_Record]:
+    """The rows that could be the header."""
+    top = list(starmap(_Record, islice(records, _TITLE_ROWS)))
+    for line, cells in top:
+        if len(cells) > _MAX_COLUMNS:
+            raise InputError(f"row {line}: over the limit of {_MAX_COLUMNS:,} columns")
+    return top
+
+
+def _table(records: Numbered, known: Known, limit: int, unit: str) -> Table:
     """The rows under the header. Messages call each of them a `unit`."""
-    top = list(islice(records, _TITLE_ROWS))
+    top = _top(records)
     header = _find_header(top, known)
-    below = (
-        record
-        for record in chain(top, records)
-        if record.line > header.line and record.cells != header.cells
-    )
-    body = list(islice(below, limit + 2))
+    below = [record for record in top if record.line > header.line]
     columns = unique(name or f"column {number}" for number, name in enumerate(header.texts, 1))
-    tags = body.pop(0) if body and _is_tag_row(body[0]) else header
-    check_length(body, limit)
-    _check_widths(body, len(columns), unit)
-    rows = [Row(f"{unit} {line}", dict(zip(columns, cells, strict=False))) for line, cells in body]
+    tags = below.pop(0) if below and _is_tag_row(below[0]) else header
+    body = (record for record in chain(below, records) if record[1] != header.cells)
+    rows = grid(body, columns, limit, unit)
     return Table(columns, rows, _tags(columns, tags.texts) if _is_tag_row(tags) else {})
+
+
+def grid(records: Numbered, columns: list[str], limit: int, unit: str) -> Grid:
+    """Numbered rows under known columns. Refuses one that an unquoted 2,024 has shifted."""
+    width = len(columns)
+    lines = array("q")
+    widths = array("q")
+    overflowing = []
+    flat: list[str] = []
+    for line, cells in islice(records, limit + 1):
+        widths.append(len(cells))
+        if len(cells) != width:
+            if any(map(clean, cells[width:])):
+                overflowing.append(len(lines))
+            check_length(flat, _MAX_CELLS)
+            cells = (cells + [""] * width)[:width]
+        lines.append(line)
+        flat += cells
+    check_length(lines, limit)
+    # Empty cells past the header are harmless only if every row has as many.
+    is_shifted = np.array(widths) > max(width, min(widths, default=0))
+    is_shifted[overflowing] = True
+    for index in np.flatnonzero(is_shifted):
+        raise InputError(
+            f"{unit} {lines[index]}: {widths[index]} cells under a header of {width}; "
+            "put quotes round any value that contains the separator"
+        )
+    return Grid(columns, np.array(flat, object).reshape(-1, width), np.array(lines), unit)
 
 
 def _find_header(top: list[_Record], known: Known) -> _Record:
@@ -253,14 +335,3 @@ def _is_tag_row(record: _Record) -> bool:
 
 def _tags(columns: list[str], cells: list[str]) -> dict[str, str]:
     return {column: cell for column, cell in zip(columns, cells, strict=False) if is_tag(cell)}
-
-
-def _check_widths(body: list[_Record], width: int, unit: str) -> None:
-    """Refuse a row that an unquoted separator, as in 2,024, has shifted."""
-    narrowest = min((len(record.cells) for record in body), default=0)
-    for line, cells in body:
-        if any(map(clean, cells[width:])) or len(cells) > max(width, narrowest):
-            raise InputError(
-                f"{unit} {line}: {len(cells)} cells under a header of {width}; "
-                "put quotes round any value that contains the separator"
-            )

@@ -2,113 +2,110 @@
 
 import re
 import warnings
+from collections.abc import Callable
+from functools import cache
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
 from desim.core.errors import InputError
 from desim.core.units import Array
-from desim.formats.tables.columns import TIME, Fit, named_column, words
+from desim.formats.tables.columns import TIME, Fit, Role, named_column
 from desim.formats.tables.numbers import is_blank, read_numbers
-from desim.formats.tables.table import Row, Table, counted, drop_total
+from desim.formats.tables.table import Rows, Table, check_rows, counted, drop_total, picked, texts
+from desim.formats.tables.units import SECONDS
 
 _DAY_S = 86_400
-_UNITS_S = {
-    "ns": 1e-9,
-    "us": 1e-6,
-    "ms msec millis milliseconds": 1e-3,
-    "s sec secs second seconds": 1.0,
-    "min minute minutes": 60.0,
-    "h hour hours": 3_600.0,
-}
+_DATED_S = 1e8  # three years: a time further from 0 is counted from 1970
 _EPOCH_UNITS_S = (1e17, 1e-9), (1e14, 1e-6), (1e11, 1e-3)  # by the size of a time since 1970
 _SPREADSHEET_DAYS = 30_000, 80_000  # 1982 to 2119
+_SPREADSHEET_1970 = 25_569
 
 _DATE = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 _YEAR_FIRST = re.compile(r"(\d{4})[/.年] ?(\d\d?)[/.月] ?(\d\d?)日?")
 _YEAR_OR_MONTH = re.compile(r"\d{4}|[A-Za-z]{3}\W\d\d\b")
 _ZONE = re.compile(r":\d\d(?:[.,]\d+)?(?: ?[AP]M)? ?(Z|[A-Z]{3,4}|[+-]\d\d(?::?\d\d)?)$")
+_FROM_GMT = re.compile(r" ?(?:GMT|UTC) ?([+−-])(\d\d?):?(\d\d)?(?: \(.*\))?$")  # as JavaScript's
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?([.,]\d+)?( ?[AaPp]\.?[Mm]\.?)?Z?")
 _ORDERS = {"day first": (4, 3, 1), "month first": (4, 1, 3), "year first": (1, 3, 4)}
 _FORMAT_ADVICE = "set time_format, such as time_format='%d/%m/%Y %H:%M:%S'"
 
 
-class Timeline(NamedTuple):
-    """Rows in the order of their times."""
-
-    rows: list[Row]
-    times_s: Array  # rising, from 0
-    notes: list[str]
-
-
-def time_columns(table: Table, chosen: str | None) -> list[str]:
+def time_columns(table: Table, chosen: str | None, role: Role = TIME) -> list[str]:
     """The column of times, or the two that hold the date and the time of day."""
     if chosen is not None and "," in chosen and chosen not in table.columns:
-        return [named_column(table, TIME.setting, name) for name in chosen.split(",")]
-    likely = [column for column, fit in TIME.fits(table).items() if fit >= Fit.USUAL]
+        return [named_column(table, role.setting, name) for name in chosen.split(",")]
+    likely = [column for column, fit in role.fits(table).items() if fit >= Fit.USUAL]
     if chosen is None and len(likely) == 2:
         for date, clock in (likely, likely[::-1]):
             row = next((row for row in table.rows if row.cell(date) and row.cell(clock)), None)
             if row and _CLOCK.fullmatch(row.cell(clock)) and ":" not in _day(row.cell(date)):
                 return [date, clock]
-    column = TIME.find(table, chosen)
+    column = role.find(table, chosen)
     if column is None:
         raise InputError(f"no column of times; set time_column; {table.listed()}")
     return [column]
 
 
-def read_timeline(rows: list[Row], columns: list[str], time_format: str | None) -> Timeline:
-    """The rows that have a time, sorted by it. A row that is written twice counts once."""
-    rows = list(rows)
-    notes = drop_total(rows)
-    is_timed = np.array([not is_blank(row.cell(columns[-1])) for row in rows], bool)
-    if not is_timed.all():
-        notes.append(f"skipped {counted(list(compress(rows, ~is_timed)))} without a time")
-    rows = list(compress(rows, is_timed))
-    if not rows:
+def timed_rows(table: Table, columns: list[str], notes: list[str]) -> Rows:
+    """The rows that have a time."""
+    notes += drop_total(table.rows)
+    is_untimed = np.fromiter(map(cache(is_blank), texts(table.rows, columns[-1])), bool)
+    if is_untimed.all():
         raise InputError(f"no row has a time in {columns[-1]}")
-    times_s = read_times_s(rows, columns, time_format)
-    if (np.diff(times_s) < 0).any():
+    if is_untimed.any():
+        notes.append(f"skipped {counted(picked(table.rows, is_untimed))} without a time")
+    return picked(table.rows, ~is_untimed)
+
+
+def in_time_order(
+    rows: Rows, times_s: Array, owners: Array, agree: Callable[[int, int], bool], notes: list[str]
+) -> Array:
+    """The indices that sort rows by owner and time, with one row for each time of an owner.
+
+    Two rows at one time must `agree`, and the first is kept.
+    """
+    order = np.lexsort((times_s, owners))
+    is_same_owner = np.diff(owners[order], prepend=-1) == 0
+    if (is_same_owner & (np.diff(order, prepend=0) < 0)).any():
         notes.append("the rows were out of order, and are sorted by time")
-    order = np.argsort(times_s, kind="stable")
-    rows = [rows[index] for index in order]
-    times_s = times_s[order]
-    is_new = np.diff(times_s, prepend=-np.inf) > 0
-    for index in np.flatnonzero(~is_new):
-        earlier = rows[index - 1]
-        if rows[index].values != earlier.values:
+    is_repeat = is_same_owner & (np.diff(times_s[order], prepend=0) == 0)
+    for at in np.flatnonzero(is_repeat):
+        earlier, later = order[at - 1 : at + 1]
+        if not agree(earlier, later):
             raise InputError(
-                f"{earlier.place} and {rows[index].place} have the same time, "
-                f"{_text(earlier, columns)[:40]!r}; give one row for each time, and check that "
-                "no spreadsheet has dropped the seconds"
+                f"{rows[earlier].place} and {rows[later].place} have the same time; give one row "
+                "for each time, and check that no spreadsheet has dropped the seconds"
             )
-    if not is_new.all():
-        notes.append(f"skipped {counted(list(compress(rows, ~is_new)))} written twice")
-    return Timeline(list(compress(rows, is_new)), times_s[is_new], notes)
+    if is_repeat.any():
+        notes.append(f"skipped {counted(picked(rows, order[is_repeat]))} whose time is a repeat")
+    return order[~is_repeat]
 
 
-def read_times_s(rows: list[Row], columns: list[str], time_format: str | None) -> Array:
-    """The seconds from the earliest row to each row."""
-    cells = [_text(row, columns) for row in rows]
+def read_times_s(
+    rows: Rows, columns: list[str], time_format: str | None, *, in_sequence: bool = True
+) -> Array:
+    """Each row's time in seconds. Dates count from 1970, and plain numbers stay as they are.
+
+    Times of day can run past midnight only if the rows are `in_sequence`.
+    """
+    cells = texts(rows, columns[-1])
+    if len(columns) > 1:
+        days = map(_day, texts(rows, columns[0]))
+        cells = [f"{day} {clock}" for day, clock in zip(days, cells, strict=True)]
     if time_format is not None:
-        times_s = _checked(
-            rows, cells, _parse_s(cells, time_format), f"{time_format!r} does not fit"
-        )
-    elif _CLOCK.fullmatch(cells[0]):
-        times_s = _clock_s(rows, cells)
-    elif re.fullmatch(r"-?[\d,' ]*(\.\d*)?([eE][+-]?\d+)?", cells[0]) and not _is_compact(cells[0]):
-        times_s = _counted_s(rows, columns[0])
-    else:
-        times_s = _dated_s(rows, cells)
-    elapsed_s: Array = (times_s - times_s.min()).round(6)
-    return elapsed_s
+        return _checked(rows, cells, _parse_s(cells, time_format), f"{time_format!r} does not fit")
+    if _CLOCK.fullmatch(cells[0]):
+        return _clock_s(rows, cells, in_sequence)
+    if re.fullmatch(r"-?[\d,' ]*(\.\d*)?([eE][+-]?\d+)?", cells[0]) and not _is_compact(cells[0]):
+        return _counted_s(rows, columns[0])
+    return _dated_s(rows, cells)
 
 
-def _text(row: Row, columns: list[str]) -> str:
-    if len(columns) == 1:
-        return row.cell(columns[0])
-    return f"{_day(row.cell(columns[0]))} {row.cell(columns[1])}"
+def origin_of(times_s: Array) -> float:
+    """Where a run's clock starts: at the earliest of dates, but at 0 for plain seconds."""
+    first_s = float(times_s.min())
+    return first_s if abs(first_s) > _DATED_S else 0.0
 
 
 def _day(cell: str) -> str:
@@ -120,39 +117,39 @@ def _is_compact(cell: str) -> bool:
     return bool(re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d( ?\d{4}(\d\d(\.\d+)?)?)?", cell))
 
 
-def _counted_s(rows: list[Row], column: str) -> Array:
+def _counted_s(rows: Rows, column: str) -> Array:
     """Plain numbers: in the heading's unit, or else in the unit that their size shows."""
     values = read_numbers(rows, [column])[:, 0]
-    if np.isnan(values).any():
-        raise InputError(f"{rows[np.isnan(values).argmax()].place}, {column}: no time")
-    if np.ptp(values) == 0:
-        return values
-    for names, unit_s in _UNITS_S.items():
-        if words(column) & set(names.split()):
-            return np.asarray((values - values.min()) * unit_s)
+    check_rows(rows, column, np.isnan(values), "is no time")
+    if unit_s := SECONDS.stated(column):
+        return values * unit_s
     for size, unit_s in _EPOCH_UNITS_S:
         if values.min() > size:
-            return np.asarray((values - values.min()) * unit_s)
+            return values * unit_s
+    steps = np.diff(np.unique(values))
     are_days = _SPREADSHEET_DAYS[0] < values.min() and values.max() < _SPREADSHEET_DAYS[1]
-    if are_days and np.median(np.diff(np.unique(values))) < 0.009:  # under 100 Hz, if seconds
-        return np.asarray(((values - values.min()) * _DAY_S).round(2))
+    if are_days and len(steps) and np.median(steps) < 0.009:  # under 100 Hz, if seconds
+        return ((values - _SPREADSHEET_1970) * _DAY_S).round(2)
     return values
 
 
-def _clock_s(rows: list[Row], cells: list[str]) -> Array:
-    """Times of day, which may run past midnight."""
+def _clock_s(rows: Rows, cells: list[str], in_sequence: bool) -> Array:
+    """Times of day, on the date that a `time_format` without one gives."""
     if re.fullmatch(r"\d+:\d+([.,]\d+)?", cells[0]):
         raise InputError(
             f"{rows[0].place}: {cells[0]!r} may be hours or minutes; "
             "set time_format=%H:%M, %M:%S or %M:%S.%f"
         )
-    times_s = _iso_or_written_s([f"2000-01-01 {cell}" for cell in cells])
-    return np.unwrap(_checked(rows, cells, times_s, "not a time of day"), period=_DAY_S)
+    times_s = _iso_or_written_s([f"1900-01-01 {cell}" for cell in cells])
+    _checked(rows, cells, times_s, "not a time of day")
+    if not in_sequence and np.ptp(times_s) > _DAY_S / 2:
+        raise InputError("the times of day may run past midnight; add the date to each")
+    return np.unwrap(times_s, period=_DAY_S)
 
 
-def _dated_s(rows: list[Row], cells: list[str]) -> Array:
+def _dated_s(rows: Rows, cells: list[str]) -> Array:
     """Dates with times. Day and month may be in doubt only where it makes no difference."""
-    cells = _without_shared_zone(rows, cells)
+    cells = _without_shared_zone(rows, [_FROM_GMT.sub(_offset, cell) for cell in cells])
     orders = _ORDERS if any(map(_DATE.search, cells)) else {"": (0, 0, 0)}
     spellings = {name: [_iso(cell, order) for cell in cells] for name, order in orders.items()}
     fewest = min(texts.count("") for texts in spellings.values())
@@ -175,10 +172,16 @@ def _dated_s(rows: list[Row], cells: list[str]) -> Array:
     return best_s
 
 
-def _without_shared_zone(rows: list[Row], cells: list[str]) -> list[str]:
-    """Drop a zone that all times share, such as EDT, and refuse one that only some of them have."""
+def _offset(match: re.Match[str]) -> str:
+    """GMT+2 as +02:00. The lenient parser would read it as POSIX does, two hours behind."""
+    sign, hours, minutes = match.groups("00")
+    return f"{sign.replace('−', '-')}{hours:0>2}:{minutes}"
+
+
+def _without_shared_zone(rows: Rows, cells: list[str]) -> list[str]:
+    """Drop a name that all times share, such as EDT, and refuse a zone that only some have."""
     zones = [match[1] if (match := _ZONE.search(cell)) else "" for cell in cells]
-    if len(set(zones)) == 1:
+    if len(set(zones)) == 1 and not zones[0][-1:].isdigit():
         return [cell.removesuffix(zones[0]).strip() for cell in cells]
     is_timed = [":" in cell for cell in cells]
     for row, cell, zone in compress(zip(rows, cells, zones, strict=True), is_timed):
@@ -224,13 +227,11 @@ def _moments(texts: Array, time_format: str) -> Array:
 
 
 def _seconds(moments: Array) -> Array:
-    known = moments[~np.isnat(moments)]
-    start = known[0] if len(known) else np.datetime64(0, "us")
-    seconds: Array = (moments - start) / np.timedelta64(1, "s")
+    seconds: Array = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
     return seconds
 
 
-def _checked(rows: list[Row], cells: list[str], times_s: Array, fault: str) -> Array:
+def _checked(rows: Rows, cells: list[str], times_s: Array, fault: str) -> Array:
     if np.isnan(times_s).any():
         first = np.isnan(times_s).argmax()
         raise InputError(f"{rows[first].place}: {cells[first][:40]!r}: {fault}; {_FORMAT_ADVICE}")
