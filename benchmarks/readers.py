@@ -70,9 +70,19 @@ def links(path, count):
     return partial(desim.read_links, path)
 
 
-def track(path, count):
-    scatter(count)[["lat", "lon"]].to_csv(path, index_label="time_s")
-    return partial(desim.read_track, path)
+def tracks(path, count):
+    """Walkers with a row for each minute of a day."""
+    walkers, minutes = np.divmod(np.arange(count), 1_441)
+    x_m, y_m = RNG.uniform(0, 5_000, (2, count)).round(2)
+    table = pd.DataFrame({"node": walkers, "time_s": 60 * minutes, "x_m": x_m, "y_m": y_m})
+    table.to_csv(path, index=False)
+    return partial(desim.read_tracks, path)
+
+
+def messages(path, count):
+    table = pd.DataFrame(RNG.integers(1, 1_000, (count, 3)), columns=["from", "to", "size_bytes"])
+    table.to_csv(path, index_label="time_s")
+    return partial(desim.read_messages, path, list(map(str, range(1_000))))
 
 
 def orbits(path, count):
@@ -96,7 +106,8 @@ CASES = [
     (zones, "geojson", 150),
     (zones, "kml", 150),
     (links, "csv", 10_000),
-    (track, "csv", 10_000),
+    (tracks, "csv", 144_100),
+    (messages, "csv", 10_000),
     (orbits, "tle", 650),
     (elevation, "tif", 400),
 ]
