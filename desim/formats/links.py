@@ -18,6 +18,7 @@ MAX_ROWS = 500_000
 MAX_RATE_MBPS = 100_000
 
 _GAP_STEPS = 1.5  # rows further apart than this have a gap between them
+_EMPTY_BRACKETS = re.compile(r"\(\)|\[\]|（）")
 _OTHER_UNIT = re.compile(  # such as MB/min, rx_bytes or packets/s
     r"(?i)(?<![^\W_])([kmgt]i?b|[kmgt]?i?(bit|byte)s?|pps)(?![^\W_])|bps"
     r"|(/ ?|per[ _])(s|sec|second|min|minute|h|hour)(?![^\W_])"
@@ -150,7 +151,7 @@ def _rates_mbps(rows: Rows, columns: list[str]) -> Array:
 
 def _link_names(columns: list[str]) -> tuple[str, ...]:
     """The headings without their units, if that leaves each a name of its own."""
-    names = [re.sub(r"\(\)|\[\]", "", MBIT_S.removed(column)).strip(" _-,") for column in columns]
+    names = [_EMPTY_BRACKETS.sub("", MBIT_S.removed(column)).strip(" _-,") for column in columns]
     return tuple(names if all(names) and len(set(names)) == len(names) else columns)
 
 

@@ -73,6 +73,8 @@ SAME_LOG = {
             for at in ("59:58 UTC-2:30", "59:59 UTC−02:30", "00:00 GMT-3:30", "00:01 GMT-0330")
         ]
     ),
+    "units in the times": table(["0 s", "1000 ms", "2 s", "0.05 min"]),
+    "grouped times": "time_ms;sat;cell\n0;144,5;1234\n1.000;0;85,9\n2.000;192;1,75\n3.000;7;0\n",
     "microseconds": table([0, 1e6, 2e6, 3e6], "time (µs),sat,cell"),
     "date and time": spelled("%Y-%m-%d,%H:%M:%S", header="Date,Time,sat,cell"),
     "seconds": table([10, 11, 12, 13], "t,sat,cell"),
@@ -177,6 +179,7 @@ def test_the_message_names_the_setting_that_makes_the_file_work(saved, text, opt
         (PLAIN.replace("85.9", "inf"), "line 3, cell: 'inf' is not a number"),
         (PLAIN.replace("85.9", "85.9 MB"), "line 3, cell: '85.9 MB' is not a number"),
         ("time,a\n2023-10-29 02:59:59 CEST,1\n2023-10-29 02:00:00 CET,1\n", "line 2: .*CEST"),
+        ("time,a\n,kbit/s\n0,9\n1,7\n", "line 2 has no numbers; put any units in the headings"),
         ("time;a\n0;1,234\n1;7\n", "line 2, a: '1,234' may be a fraction"),
         ("time,road\n0,dry\n1,wet\n", "no column of rates"),
         ("time,a\n0,1\n", "fewer than two rows"),

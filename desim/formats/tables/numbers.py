@@ -1,6 +1,8 @@
 """Numbers and coordinates as people write them: read right or refused, never guessed."""
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
@@ -71,6 +73,8 @@ def number(cell: str) -> float | None:
 
 def plain_numbers(rows: Rows, columns: list[str]) -> Array | None:
     """The numbers in some columns, if each cell is empty or written as a program writes numbers."""
+    if _table_mark(rows) == ",":
+        return None
     cells = np.column_stack([raw_cells(rows, column) for column in columns])
     try:
         values = np.where(cells == "", "nan", cells).astype(float)
@@ -89,7 +93,7 @@ def read_numbers(rows: Rows, columns: list[str], unit: str = "") -> Array:
     cells = [row.cell(column) for row in rows for column in columns]
     ending = re.compile(f" ?({unit})$", re.IGNORECASE)
     distinct = {cell: ending.sub("", cell) for cell in dict.fromkeys(cells)}
-    mark = _decimal_mark([text for text in distinct.values() if not _DOUBTFUL.fullmatch(text)])
+    mark = _decimal_mark(distinct.values()) or _table_mark(rows)
     values = {}
     for cell, text in distinct.items():
         try:
@@ -100,9 +104,15 @@ def read_numbers(rows: Rows, columns: list[str], unit: str = "") -> Array:
     return np.array([values[cell] for cell in cells]).reshape(len(rows), len(columns))
 
 
-def _decimal_mark(texts: list[str]) -> str | None:
+def _table_mark(rows: Rows) -> str | None:
+    """The decimal mark that the first rows show, in any column."""
+    return _decimal_mark(row.cell(column) for row in islice(rows, 100) for column in row.values)
+
+
+def _decimal_mark(texts: Iterable[str]) -> str | None:
     """The one decimal mark that the numbers use, if they show it."""
-    matches = (_NUMBER.fullmatch(text) for text in texts if len(text) <= _LONGEST)
+    telling = (text for text in texts if len(text) <= _LONGEST and not _DOUBTFUL.fullmatch(text))
+    matches = map(_NUMBER.fullmatch, telling)
     marks = {match["point"] for match in matches if match and match["part"]}
     return marks.pop() if len(marks) == 1 else None
 

@@ -11,9 +11,9 @@ import numpy as np
 from desim.core.errors import InputError
 from desim.core.units import Array
 from desim.formats.tables.columns import TIME, Fit, Role, named_column
-from desim.formats.tables.numbers import is_blank, read_numbers
+from desim.formats.tables.numbers import is_blank, number
 from desim.formats.tables.table import Rows, Table, check_rows, counted, drop_total, picked, texts
-from desim.formats.tables.units import SECONDS
+from desim.formats.tables.units import SECONDS, read_measures
 
 _DAY_S = 86_400
 _DATED_S = 1e8  # three years: a time further from 0 is counted from 1970
@@ -53,6 +53,9 @@ def timed_rows(table: Table, columns: list[str], notes: list[str]) -> Rows:
     is_untimed = np.fromiter(map(cache(is_blank), texts(table.rows, columns[-1])), bool)
     if is_untimed.all():
         raise InputError(f"no row has a time in {columns[-1]}")
+    first = table.rows[0]
+    if is_untimed[0] and re.fullmatch(r"\D+", "".join(map(first.cell, table.columns))):
+        raise InputError(f"{first.place} has no numbers; put any units in the headings")
     if is_untimed.any():
         notes.append(f"skipped {counted(picked(table.rows, is_untimed))} without a time")
     return picked(table.rows, ~is_untimed)
@@ -97,7 +100,7 @@ def read_times_s(
         return _checked(rows, cells, _parse_s(cells, time_format), f"{time_format!r} does not fit")
     if _CLOCK.fullmatch(cells[0]):
         return _clock_s(rows, cells, in_sequence)
-    if re.fullmatch(r"-?[\d,' ]*(\.\d*)?([eE][+-]?\d+)?", cells[0]) and not _is_compact(cells[0]):
+    if number(SECONDS.removed(cells[0]).strip() or "0") is not None and not _is_compact(cells[0]):
         return _counted_s(rows, columns[0])
     return _dated_s(rows, cells)
 
@@ -118,11 +121,11 @@ def _is_compact(cell: str) -> bool:
 
 
 def _counted_s(rows: Rows, column: str) -> Array:
-    """Plain numbers: in the heading's unit, or else in the unit that their size shows."""
-    values = read_numbers(rows, [column])[:, 0]
+    """Plain numbers: in their stated unit, or else in the unit that their size shows."""
+    values = read_measures(rows, [column], SECONDS)[:, 0]
     check_rows(rows, column, np.isnan(values), "is no time")
-    if unit_s := SECONDS.stated(column):
-        return values * unit_s
+    if SECONDS.search(f"{column} {rows[0].cell(column)}"):
+        return values
     for size, unit_s in _EPOCH_UNITS_S:
         if values.min() > size:
             return values * unit_s
