@@ -35,3 +35,14 @@ def cli(tmp_path, monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Saves text as a file, and returns its path."""
+
+    def saved(text, name="log.csv"):
+        (tmp_path / name).write_text(text, "utf-8")
+        return tmp_path / name
+
+    return saved

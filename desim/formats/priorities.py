@@ -6,7 +6,7 @@ from desim.core.errors import InputError
 from desim.core.units import Array
 from desim.formats.tables.columns import named_column, words
 from desim.formats.tables.numbers import is_blank, number
-from desim.formats.tables.table import Row, Table
+from desim.formats.tables.table import Row, Rows, Table
 
 _SCORES = frozenset({"score", "weight", "severity", "index", "importance"})  # higher comes first
 _LEVELS = {
@@ -28,9 +28,7 @@ _LEVELS = {
 }
 
 
-def read_priorities(
-    table: Table, rows: list[Row], chosen: str, order: str | None
-) -> tuple[Array, str]:
+def read_priorities(table: Table, rows: Rows, chosen: str, order: str | None) -> tuple[Array, str]:
     """A level for each row, of which the highest comes first and 0 last, and a note that says so.
 
     `order` is "highest" or "lowest" for numbers, or the values that come first, between commas.
@@ -56,7 +54,7 @@ def read_priorities(
     return levels, f"{column}={first} comes first: {count:,} of {len(rows):,} sites"
 
 
-def _urgency(rows: list[Row], column: str, order: str | None) -> Array:
+def _urgency(rows: Rows, column: str, order: str | None) -> Array:
     """Higher for what is more urgent, and NaN for what has no priority."""
     highest_first = order == "highest" if order else bool(words(column) & _SCORES)
     urgency = np.full(len(rows), np.nan)

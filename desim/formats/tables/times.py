@@ -122,7 +122,7 @@ def _is_compact(cell: str) -> bool:
 
 def _counted_s(rows: Rows, column: str) -> Array:
     """Plain numbers: in their stated unit, or else in the unit that their size shows."""
-    values = read_measures(rows, [column], SECONDS)[:, 0]
+    values: Array = read_measures(rows, [column], SECONDS)[:, 0]
     check_rows(rows, column, np.isnan(values), "is no time")
     if SECONDS.search(f"{column} {rows[0].cell(column)}"):
         return values
