@@ -17,8 +17,9 @@ from desim.formats.tables.files import require_gis
 if TYPE_CHECKING:
     from rasterio import DatasetReader
 
-_LOWEST_M = -500  # a height past these marks a void, whether or not the file says so
+_LOWEST_M = -11_000  # a height past these marks a void, whether or not the file says so
 _HIGHEST_M = 9_000
+_VOID_MARKS = -999, -9_999  # and so do these
 _CACHE_BYTES = 100_000_000
 
 
@@ -44,6 +45,7 @@ class Raster:
             self._offset_m: float = source.offsets[0] * unit_m
             self._to_pixels = ~source.transform
             self._middle_x: float = (source.bounds.left + source.bounds.right) / 2
+        self.is_ellipsoidal = len(crs.axis_info) == 3 and not crs.is_vertical  # else above the sea
         self._in_degrees = crs.is_geographic
         self._to_wgs84 = to_wgs84(crs)
 
@@ -68,7 +70,8 @@ class Raster:
             self._source = self._source or _open(self.file)
             values = self._source.read(1, window=(rows, columns), masked=True, out_dtype="float32")
         heights_m: Array = values.filled(np.nan) * self._scale + self._offset_m
-        heights_m[(heights_m < _LOWEST_M) | (heights_m > _HIGHEST_M)] = np.nan
+        is_beyond = (heights_m < _LOWEST_M) | (heights_m > _HIGHEST_M)
+        heights_m[is_beyond | np.isin(values.data, _VOID_MARKS)] = np.nan
         return heights_m
 
     def close(self) -> None:
@@ -104,6 +107,8 @@ def _reading(file: Path) -> Iterator[None]:
 
 
 def _height_unit_m(file: Path, stated: str | None, crs: CRS) -> float:
+    if crs.axis_info[-1].direction == "down":
+        raise InputError(f"{file.name} holds depths; give a file of heights")
     unit = (stated or "").lower()
     if unit in ("m", "metre", "metres", "meter", "meters"):
         return 1.0

@@ -1,15 +1,19 @@
 """No-fly zones from GeoJSON, EUROCAE ED-318 and the files of a GIS."""
 
 import math
+import re
+import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from textwrap import shorten
 
 import numpy as np
 import shapely
 from pyproj import CRS, Geod
 from shapely import LineString, Point, Polygon
+from shapely.affinity import translate
 from shapely.geometry.base import BaseGeometry, BaseMultipartGeometry
 
 from desim.core.errors import InputError
@@ -24,7 +28,7 @@ from desim.formats.tables.geojson import (
     geojson_shape,
     geojson_table,
 )
-from desim.formats.tables.layers import is_gis_file, read_layers
+from desim.formats.tables.layers import Layer, is_gis_file, read_layers
 from desim.formats.tables.numbers import number
 from desim.formats.tables.table import Row, Table
 from desim.models.places.geodesy import LocalMap
@@ -32,12 +36,18 @@ from desim.models.places.zones import Zone, ZoneList
 
 MAX_ZONES = 100_000
 
+_CUT_SHORT = "zones are missing, as the server sent only some; download all, or a smaller area's"
 _CIRCLE_SIDES = 32  # drawn round the circle, they add at most 0.5 % to its radius
 _MAX_RADIUS_M = 1e6
 _METRES_PER_DEGREE = 110_500  # of latitude, at least
 _STRAIGHT_DEG = 0.01  # an edge this short is straight on the map too
 _TOLERANCE_M = 0.1
 _WGS84 = Geod(ellps="WGS84")
+_NEXT_RING = re.compile(rb"(</(\w*:?)LinearRing>)\s*(?=<\2LinearRing)")
+_DROPPED = re.compile(
+    rb"<(\w+:)?NetworkLink[\s>]"
+    rb"|<(\w+:)?outerBoundaryIs>\s*<(?s:(?!</(\w+:)?LinearRing>).)*+</[^>]+>\s*<(\w+:)?LinearRing"
+)
 _UNITS_M = {"m": 1.0, "ft": FOOT_M}
 
 
@@ -58,7 +68,7 @@ class _Piece:
 
 
 def read_zones(path: FilePath, land: LocalMap, within_m: float = 500e3) -> ZoneList:
-    """The zones within about `within_m` of the map's centre, as outlines on the map.
+    """The zones, as far as about `within_m` from the map's centre, as outlines on the map.
 
     A zone is closed at all hours, and at all heights that the file does not plainly leave open.
     """
@@ -66,11 +76,11 @@ def read_zones(path: FilePath, land: LocalMap, within_m: float = 500e3) -> ZoneL
         pieces = list(_gis_pieces(path) if is_gis_file(path) else _geojson_pieces(path))
         if not pieces:
             return ZoneList((), (f"{Path(path).name} closes no airspace",))
-        pieces = [replace(piece, shape=_in_degrees(piece, land)) for piece in pieces]
+        window = _window(land, within_m)
         near = [
-            replace(piece, shape=_on_map(piece.shape, land))
+            replace(piece, shape=_on_map(shape, land))
             for piece in pieces
-            if _is_near(piece.shape, land, within_m)
+            if (shape := _clipped(_in_degrees(piece), window))
         ]
         if not near:
             raise InputError(
@@ -87,8 +97,34 @@ def read_zones(path: FilePath, land: LocalMap, within_m: float = 500e3) -> ZoneL
     return ZoneList(tuple(zones), _notes(near))
 
 
+def _layers(path: FilePath) -> list[Layer]:
+    """The file's layers, with care for what GDAL would drop from KML without a word."""
+    layers = read_layers(path, MAX_ZONES)
+    file = Path(path).expanduser()
+    documents = [file.read_bytes()] if file.suffix.lower() == ".kml" else []
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            documents = [archive.read(n) for n in archive.namelist() if n.lower().endswith(".kml")]
+    if any(map(_DROPPED.search, documents)):
+        raise InputError(
+            "it links to further zones, or has two rings in one outerBoundaryIs; "
+            "open it in a GIS, and export all its zones as polygons"
+        )
+    if not any(map(_NEXT_RING.search, documents)):
+        return layers
+    with TemporaryDirectory() as folder:  # give each hole an innerBoundaryIs of its own
+        mended = Path(folder, "zones.kml")
+        layers = []
+        for document in documents:
+            mended.write_bytes(
+                _NEXT_RING.sub(rb"\1</\2innerBoundaryIs><\2innerBoundaryIs>", document)
+            )
+            layers += read_layers(mended, MAX_ZONES)
+    return layers
+
+
 def _gis_pieces(path: FilePath) -> Iterator[_Piece]:
-    for layer in read_layers(path, MAX_ZONES):
+    for layer in _layers(path):
         if not any(layer.shapes):  # a plain table, or a folder of notes
             continue
         system = map_system(layer.crs)
@@ -104,6 +140,11 @@ def _geojson_pieces(path: FilePath) -> Iterator[_Piece]:
     features = geojson_features(document)
     if features is None:
         raise InputError("not a file of zones; give GeoJSON, ED-318, KML, Shapefile or GeoPackage")
+    match document:
+        case {"exceededTransferLimit": True} | {"properties": {"exceededTransferLimit": True}}:
+            raise InputError(_CUT_SHORT)
+        case {"numberMatched": int(count)} | {"totalFeatures": int(count)} if count > len(features):
+            raise InputError(_CUT_SHORT)
     table = geojson_table(features, MAX_ZONES)
     system = map_system(geojson_crs(document))
     for row, name, feature in zip(table.rows, _names(table, "Zone"), features, strict=True):
@@ -168,8 +209,8 @@ def _stated_radius(row: Row) -> object:
     return next((row.values[key] for key in row.values if key.lower() == "radius_m"), None)
 
 
-def _in_degrees(piece: _Piece, land: LocalMap) -> BaseGeometry:
-    """The shape in degrees, with longitudes that run on from the map's across 180°."""
+def _in_degrees(piece: _Piece) -> BaseGeometry:
+    """The shape in degrees. If it crosses the antimeridian, its longitudes run on past 180°."""
 
     def convert(xy: Array) -> Array:
         lon, lat = to_wgs84(piece.system).transform(*xy.T) if piece.system else xy.T
@@ -180,11 +221,6 @@ def _in_degrees(piece: _Piece, land: LocalMap) -> BaseGeometry:
             )
         return np.column_stack([lon, lat])
 
-    def unwrap(lon_lat: Array) -> Array:
-        lon = np.unwrap(lon_lat[:, 0], period=360)
-        lon += 360 * np.round((land.lon - lon.mean()) / 360)
-        return np.column_stack([lon, lon_lat[:, 1]])
-
     shape = piece.shape
     if piece.system and piece.system.is_projected:  # its edges are straight in its own system
         shape = shapely.segmentize(shape, max(1_000, shape.length / 1_000))
@@ -194,7 +230,7 @@ def _in_degrees(piece: _Piece, land: LocalMap) -> BaseGeometry:
             shape = _circle(shape, clean(piece.radius_m))
     if isinstance(shape, LineString) and shape.is_closed and len(shape.coords) > 3:
         shape = Polygon(shape)
-    return shapely.transform(shape, unwrap)
+    return _unwrapped(shape)
 
 
 def _circle(centre: Point, radius: str) -> Polygon:
@@ -208,20 +244,44 @@ def _circle(centre: Point, radius: str) -> Polygon:
     return Polygon(np.column_stack([lon, lat]))
 
 
-def _is_near(shape: BaseGeometry, land: LocalMap, within_m: float) -> bool:
-    west, south, east, north = shape.bounds
+def _unwrapped(shape: BaseGeometry) -> BaseGeometry:
+    """Take an edge of over 180° to cross the antimeridian.
+
+    An outline round most of the world stays as it is: it would lose its area or its holes.
+    """
+    lon, lat = shapely.get_coordinates(shape.exterior if isinstance(shape, Polygon) else shape).T
+    if not (abs(np.diff(lon)) > 180).any() or np.ptp(lat) > 90:
+        return shape
+    across = shapely.transform(shape, lambda lon_lat: lon_lat + (360, 0) * (lon_lat < 0))
+    if isinstance(across, Polygon):
+        outline = Polygon(across.exterior)
+        if not (outline.envelope.area and outline.intersects(list(across.interiors)).all()):
+            return shape
+    return across
+
+
+def _window(land: LocalMap, within_m: float) -> Polygon:
+    """The degrees that lie within about `within_m`. Its longitudes may pass ±180°."""
     lat_deg = within_m / _METRES_PER_DEGREE
-    lon_deg = lat_deg / math.cos(math.radians(min(abs(land.lat) + lat_deg, 90)))
-    in_latitude = south - lat_deg <= land.lat <= north + lat_deg
-    return in_latitude and west - lon_deg <= land.lon <= east + lon_deg
+    lon_deg = min(lat_deg / math.cos(math.radians(min(abs(land.lat) + lat_deg, 90))), 180)
+    south, north = np.clip([land.lat - lat_deg, land.lat + lat_deg], -89.99, 89.99)
+    return shapely.box(land.lon - lon_deg, south, land.lon + lon_deg, north)
+
+
+def _clipped(shape: BaseGeometry, window: Polygon) -> BaseGeometry:
+    """The part in the window, on either side of 180°. A flat map cannot hold the whole world."""
+    if not shape.is_valid:  # such as an outline that crosses itself
+        shape = shapely.make_valid(shape, method="structure")
+    if window.covers(shape):
+        return shape
+    copies = [translate(shape, turn_deg) for turn_deg in (-360, 0, 360)]
+    return shapely.union_all(shapely.intersection(copies, window))
 
 
 def _on_map(shape: BaseGeometry, land: LocalMap) -> BaseGeometry:
     def project(lon_lat: Array) -> Array:
         return np.column_stack(land.to_xy(lon_lat[:, 1], lon_lat[:, 0]))
 
-    if not shape.is_valid:  # such as an outline that crosses itself
-        shape = shapely.make_valid(shape)
     curved = shapely.transform(shapely.segmentize(shape, _STRAIGHT_DEG), project)
     return shapely.make_valid(curved.simplify(_TOLERANCE_M))
 

@@ -179,3 +179,57 @@ def test_an_srtm_tile_gives_the_towns_and_the_summit_their_heights(shared_data):
     lowest_m, highest_m = ground.between(x_m, y_m)
     truth_m = pixel_under(tile, LAND, x_m, y_m)
     assert ((lowest_m <= truth_m) & (truth_m <= highest_m)).all()
+
+
+@pytest.mark.parametrize(
+    ("base_m", "far_m", "options", "surface_m"),
+    [
+        (10, -200, {}, 0),
+        (10, -4000, {}, 0),
+        (10, -9999, {}, np.nan),
+        (10, -9999, {"voids_are_sea": True}, 0),
+        (-4, -200, {}, -4),  # a polder
+        (-420, -430, {}, -430),
+        (-420, -700, {}, np.nan),
+        (-420, -700, {"water_level_m": -435}, -435),
+        (190, 20, {"water_level_m": 183}, 183),
+    ],
+)
+def test_water_covers_what_is_below_it(tmp_path, base_m, far_m, options, surface_m):
+    heights = np.full((40, 40), base_m, np.int16)
+    heights[:, 28:] = far_m
+    ground = read_elevation(write(tmp_path / "a.tif", heights, 1e-3), LAND, AREA, **options)
+    assert ground.between(0, 0) == (base_m, base_m)
+    np.testing.assert_array_equal(ground.between(1200, 0), [surface_m] * 2)
+    assert bool(ground.notes) == (not options and far_m != -9999)
+
+
+def test_a_sea_of_voids_takes_no_land_away(tmp_path):
+    heights = np.full((20, 20), -32768, np.int16)
+    heights[10, 10] = 40
+    path = write(tmp_path / "rock.tif", heights, 5, "EPSG:32619")
+    ground = read_elevation(path, LAND, AREA, voids_are_sea=True)
+    assert (ground.highest_m.max(), ground.highest_m.min(), ground.lowest_m.min()) == (40, 0, 0)
+
+
+def test_heights_from_the_ellipsoid_are_not_mixed_with_others(tmp_path):
+    level = np.full((60, 30), 100, np.int16)
+    west = write(tmp_path / "west.tif", level + 37, 1e-3, "EPSG:4979", shift=(-15, 0))
+    write(tmp_path / "east.tif", level, 1e-3, "EPSG:4326+5773", shift=(15, 0))
+    with pytest.raises(InputError, match=r"west\.tif counts .* ellipsoid, and east\.tif"):
+        read_elevation(tmp_path, LAND, AREA)
+    assert read_elevation(west, LAND, AREA).between(-500, 0) == (137, 137)
+    with pytest.raises(InputError, match="set water_level_m"):
+        read_elevation(write(west, level - 80, 1e-3, "EPSG:4979"), LAND, AREA)
+    with pytest.raises(InputError, match="depths"):
+        read_elevation(write(west, level, 1e-3, "EPSG:4326+5715"), LAND, AREA)
+
+
+@pytest.mark.parametrize("side", [4, 60])
+def test_a_raster_of_errors_is_not_merged_with_low_ground(tmp_path, side):
+    write(tmp_path / "dem.tif", np.full((60, 60), 8, np.float32), 1e-3)
+    write(tmp_path / "other_survey.tif", np.full((60, 60), 10, np.float32), 1e-3)
+    assert read_elevation(tmp_path, LAND, AREA).between(0, 0) == (8, 10)
+    write(tmp_path / "hem.tif", np.full((side, side), 1.5, np.float32), 1e-3)
+    with pytest.raises(InputError, match=r"hem\.tif and dem\.tif give different heights"):
+        read_elevation(tmp_path, LAND, AREA)

@@ -152,3 +152,67 @@ def test_the_example_of_ed_318(shared_data):
     ]
     assert listed.zones[2].outline.exterior.distance(Point(0, 0)) == pytest.approx(3_500, abs=1)
     assert listed.notes == ("taken as closed at all hours, though the file gives times: LFPG-2",)
+
+
+@pytest.mark.parametrize("land", [LAND, LocalMap(35, 137), LocalMap(-16.8, 179.5), LocalMap(86, 0)])
+@pytest.mark.parametrize(
+    "world",
+    [
+        box(-180, -90, 180, 90),
+        box(-179.9, -89.9, 179.9, 89.9).segmentize(100),
+        box(-179.9, -40, 179.9, 89),
+    ],
+)
+def test_a_zone_round_the_world_keeps_its_hole(read, land, world):
+    zones = read(world - Point(land.lon, land.lat).buffer(0.02), land).zones
+    closed = shapely.union_all([zone.outline for zone in zones])
+    assert shapely.contains_xy(closed, [0, 9e3, -9e3, 1e5], 0).tolist() == [False] + 3 * [True]
+
+
+def test_a_band_round_the_world_is_no_sliver_across_the_antimeridian(read):
+    (zone,) = read(box(-179.9, 40, 179.9, 50) - AIRFIELD).zones
+    assert zone.outline.contains(Point(-500, 0))
+    (zone,) = read(box(-180, 40, 180, 50)).zones
+    assert zone.outline.contains(Point(0, 0))
+
+
+def ring(shape):
+    points = " ".join(f"{x},{y}" for x, y in shape.exterior.coords)
+    return f"<LinearRing>\n<coordinates>{points}</coordinates>\n</LinearRing>\n"
+
+
+@pytest.mark.parametrize("name", ["zones.kml", "zones.kmz"])
+def test_kml_loses_no_ring_and_no_linked_zone_in_silence(tmp_path, name):
+    def read_kml(outer, inner, *more):
+        rings = f"<outerBoundaryIs>{outer}</outerBoundaryIs>"
+        rings += f"<innerBoundaryIs>{inner}</innerBoundaryIs>"
+        mark = f"<Placemark><Polygon>{rings}</Polygon></Placemark>"
+        return read_zones(write_kml(tmp_path / name, mark, *more), LAND).zones
+
+    outer = ring(box(-72, 44, -71, 45))
+    (zone,) = read_kml(outer, ring(AIRFIELD) + ring(PRISON))
+    assert len(zone.outline.interiors) == 2
+    with pytest.raises(InputError, match="two rings"):
+        read_kml(outer + ring(box(-73, 44, -72.5, 45)), ring(PRISON))
+    with pytest.raises(InputError, match="links to further zones"):
+        read_kml(
+            outer, ring(PRISON), "<NetworkLink><Link><href>more.kml</href></Link></NetworkLink>"
+        )
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        {"exceededTransferLimit": True},
+        {"properties": {"exceededTransferLimit": True}},
+        {"numberMatched": 2},
+    ],
+)
+def test_a_download_that_was_cut_short_is_refused(tmp_path, mark):
+    path = write_json(tmp_path / "zones.json", (mapping(AIRFIELD), {}))
+    whole = json.loads(path.read_text()) | {"exceededTransferLimit": False, "numberMatched": 1}
+    path.write_text(json.dumps(whole))
+    assert read_zones(path, LAND).zones
+    path.write_text(json.dumps(whole | mark))
+    with pytest.raises(InputError, match="zones are missing"):
+        read_zones(path, LAND)

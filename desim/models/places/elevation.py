@@ -25,6 +25,7 @@ class Elevation:
     south_m: float
     cell_m: float
     notes: tuple[str, ...] = ()  # warnings to show to the user
+    water_m: float = -np.inf  # the water's level, which the grids hold in place of what is under it
 
     @classmethod
     def of(
