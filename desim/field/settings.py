@@ -11,14 +11,13 @@ from desim.core.settings import Settings, file_stamp, setting
 from desim.core.units import Array, Point
 from desim.flight.airframes import AIRFRAMES, AUTOPILOTS, Airframe, Autopilot
 from desim.flight.airspace import Airspace
-from desim.flight.drones import Multirotor
+from desim.flight.drones import Multirotor, Rates
 from desim.formats.elevation import read_elevation
 from desim.formats.zones import read_zones
 from desim.models.places.elevation import Elevation
 from desim.models.places.geodesy import LocalMap
 from desim.models.places.zones import ZoneList
 
-_RATES = "climb_m_s", "descent_m_s", "acceleration_m_s2", "turn_deg_s"
 _FASTEST_M_S = 20.0  # the most that PX4 and ArduPilot can be set to
 _BORDER_M = 3_000.0  # of ground that is read round the sites, for detours and for pads
 _FURTHEST_M = 40_000.0  # from the base, unless one battery goes further
@@ -38,10 +37,11 @@ class FlightSettings(Settings):
     top_speed_m_s: float | None = setting(None, "overrides its top speed", 0.1, 100)
     payload_limit_kg: float | None = setting(None, "overrides what it can lift", 0, 1e3)
     wind_limit_m_s: float | None = setting(None, "overrides the wind that it can fly in", 0, 100)
+    height_limit_m: float | None = setting(None, "overrides how far above its pad it goes", 1, 1e4)
     payload_kg: float | None = setting(None, "none: 0.5 kg, or what the drone can lift", 0, 1e3)
 
     autopilot: Literal["px4", "ardupilot"] = setting("px4", "whose limits the flights keep to")
-    stock_autopilot: bool = setting(True, "false: you have set its limits to the speeds here")
+    stock_autopilot: bool = setting(True, "false: the parameter file may raise its limits")
     altitude_m: float = setting(100.0, "cruise and hover height above the ground", 1, 1e4)
     airspeed_m_s: float = setting(12.0, "airspeed", 0.1, 100)
     climb_m_s: float = setting(2.5, "rate of climb", 0.1, 20)
@@ -56,6 +56,10 @@ class FlightSettings(Settings):
     elevation: Path | Literal["flat"] | None = setting(
         None, "a raster, a folder of tiles, or flat; none: level ground, and no flight plans"
     )
+    water_level_m: float | None = setting(
+        None, "lower ground is under water; none: 0 m, unless the base is lower", -500, 9000
+    )
+    voids_are_sea: bool = setting(False, "true: there is sea wherever the raster has no height")
     clearance_m: float = setting(30.0, "the least height above the ground", 0, 1e4)
     ceiling_m: float = setting(120.0, "the greatest height above the ground", 1, 1e4)
     no_fly: Path | None = setting(None, "a file of zones to fly round")
@@ -68,14 +72,14 @@ class FlightSettings(Settings):
     def make_autopilot(self) -> Autopilot:
         """The stock autopilot, or one whose limits have been raised to these settings."""
         stock = AUTOPILOTS[self.autopilot]
-        rates = {name: getattr(self, name) for name in _RATES}
+        rates = {name: getattr(self, name) for name in Rates._fields}
         if not self.stock_autopilot:
             return replace(stock, ground_speed_m_s=_FASTEST_M_S, **rates)
         for name, rate in rates.items():
             if rate > getattr(stock, name):
                 raise InputError(
                     f"{name}={rate:g} is past the {getattr(stock, name):g} that {self.autopilot} "
-                    "allows at stock settings; lower it, or raise that limit in the drone and "
+                    "allows at stock settings; lower it or, if the drone can bear it, "
                     "set stock_autopilot=false"
                 )
         return stock
@@ -91,16 +95,17 @@ class FlightSettings(Settings):
         centre = land.lat, land.lon
         elevation = self.elevation
         if isinstance(elevation, Path):
-            bounds_m = self._bounds_m(xy_m)
-            elevation = _read(read_elevation, elevation, file_stamp(elevation), centre, bounds_m)
+            options = self._bounds_m(xy_m), self.water_level_m, self.voids_are_sea
+            elevation = _read(read_elevation, elevation, file_stamp(elevation), centre, *options)
         zones = ZoneList(())
         if self.no_fly:
             zones = _read(read_zones, self.no_fly, file_stamp(self.no_fly), centre)
         return _airspace(elevation, zones, self.clearance_m, self.ceiling_m, self.radius_m)
 
     def _fields_of(self, part: type) -> dict[str, Any]:
-        """The settings that are named like a field of this dataclass, and are not None."""
-        return self.model_dump(include={field.name for field in fields(part)}, exclude_none=True)
+        """The settings above that are named like a field of this dataclass, and are not None."""
+        names = {field.name for field in fields(part)} & FlightSettings.model_fields.keys()
+        return self.model_dump(include=names, exclude_none=True)
 
     def _bounds_m(self, xy_m: Array) -> tuple[float, ...]:
         """The west, south, east and north edges of the ground to read."""

@@ -24,6 +24,9 @@ class Airframe:
     wind_limit_m_s: float = math.inf
     batteries_per_pack: int = 1
     wpml_type: int | None = None  # DJI's number for a drone that reads its WPML plans
+    height_limit_m: float = math.inf  # above the take-off point
+    model: str = "a multirotor"
+    caveat: str = ""  # which the run and the pilot's sheet repeat
 
     def power_w(self, airspeed_m_s: Values, payload_kg: float = 0.0) -> Array:
         """The power of level flight. By momentum theory, it grows as weight to the 3/2."""
@@ -78,6 +81,10 @@ AIRFRAMES = {  # docs/validation.md gives the source of each figure
         top_speed_m_s=17.0,
         payload_limit_kg=0.75,
         wind_limit_m_s=10.0,
+        height_limit_m=500.0,
+        model="DJI Matrice 100",
+        caveat="the preset is the research drone of the flight logs, whose 3.7 kg without payload "
+        "is past the 3.6 kg that DJI allows at take-off",
     ),
     "matrice_350": Airframe(
         battery_wh=526.0,
@@ -90,6 +97,8 @@ AIRFRAMES = {  # docs/validation.md gives the source of each figure
         wind_limit_m_s=12.0,
         batteries_per_pack=2,
         wpml_type=89,
+        height_limit_m=1500.0,
+        model="DJI Matrice 350 RTK",
     ),
     "mavic_3": Airframe(
         battery_wh=77.0,
@@ -97,9 +106,12 @@ AIRFRAMES = {  # docs/validation.md gives the source of each figure
         hover_w=115.5,
         cruise_w=100.4,
         cruise_m_s=9.0,
-        top_speed_m_s=21.0,
+        top_speed_m_s=15.0,
         payload_limit_kg=0.135,
         wind_limit_m_s=12.0,
+        height_limit_m=500.0,
+        model="DJI Mavic 3 Classic",
+        caveat="DJI rates this drone for no payload; the preset borrows the Enterprise's 0.135 kg",
     ),
     "mavic_3_enterprise": Airframe(
         battery_wh=77.0,
@@ -107,10 +119,12 @@ AIRFRAMES = {  # docs/validation.md gives the source of each figure
         hover_w=121.6,
         cruise_w=102.7,
         cruise_m_s=9.0,
-        top_speed_m_s=21.0,
+        top_speed_m_s=15.0,
         payload_limit_kg=0.135,
         wind_limit_m_s=12.0,
         wpml_type=77,
+        height_limit_m=1500.0,
+        model="DJI Mavic 3 Enterprise",
     ),
     "zeng": ZengAirframe(
         battery_wh=99.9,
@@ -141,7 +155,7 @@ class Autopilot:
     firmware: int  # MAVLink's MAV_AUTOPILOT
 
 
-AUTOPILOTS = {  # at stock settings; docs/flying.md names the parameter behind each figure
+AUTOPILOTS = {  # at stock settings; field/templates names the parameters behind the figures
     "px4": Autopilot(
         ground_speed_m_s=12.0,
         climb_m_s=3.0,

@@ -105,7 +105,7 @@ class Airspace:
         return is_near & ~self._is_blocked(x_m, y_m)
 
     def pads(self, station: Point, count: int) -> list[Point]:
-        """Places for `count` pads in a straight line from a station. Level ground comes first."""
+        """Places for `count` pads in sight of a station. Level, dry ground comes first."""
         pads: list[Point] = []
         doubtful: list[Point] = []
         for pad in islice(pads_round(station), _PLACES_FOR_PADS * (count + 3)):
@@ -113,7 +113,8 @@ class Airspace:
                 self.is_open(*pad) and self.corners(station, pad) == [station, pad]
             ):
                 continue
-            (pads if self.knows_height_at(pad) else doubtful).append(pad)
+            is_wet = self.ground and self.ground.is_water(pad)
+            (pads if self.knows_height_at(pad) and not is_wet else doubtful).append(pad)
             if len(pads) == count:
                 return pads
         pads += doubtful
@@ -185,7 +186,8 @@ class Airspace:
         return is_unknown | self._detours.blocks(x_m, y_m) if self._detours else is_unknown
 
     def _blockages(self, x_m: Array, y_m: Array) -> Array:
-        reasons = np.full(len(x_m), "on or beside ground that is too steep to follow", object)
+        limits = f"clearance_m={self.clearance_m:g} and ceiling_m={self.ceiling_m:g}"
+        reasons = np.full(len(x_m), f"on ground too steep to follow between {limits}", object)
         if self.ground:
             reach_m = 2 * _PADDING_M + self.ground.elevation.cell_m
             ring_m = reach_m * np.exp(1j * np.radians(range(0, 360, 30)))

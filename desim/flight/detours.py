@@ -1,8 +1,8 @@
 """The shortest route round outlines. It runs from corner to corner, on their visibility graph."""
 
 import math
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,11 +10,12 @@ import networkx as nx
 import numpy as np
 import shapely
 from shapely import Geometry, Polygon
-from shapely.geometry.polygon import orient
 
 from desim.core.units import Array, Point, Values
 
+_REACH_M = 100e3  # a roadmap takes in the outlines within a multiple of this
 _GRAZE_M = 0.01  # a route may touch an outline, but not cut it deeper than this
+_MOST_CORNERS = 400  # of a visibility graph, whose cost grows as their square
 _WORTH_A_STOP_M = 25.0  # two corners become one if that adds less than this to the route
 
 
@@ -37,7 +38,7 @@ class Detours:
 
     def __init__(self, outlines: Sequence[Geometry], radius_m: float = math.inf) -> None:
         parts = shapely.get_parts(shapely.union_all(outlines))
-        self._outlines = [orient(part) for part in parts]
+        self._outlines = shapely.orient_polygons(parts)
         self._radius_m = radius_m
         self._cores = shapely.buffer(parts, -_GRAZE_M, join_style="mitre")
         shapely.prepare(self._cores)
@@ -45,30 +46,49 @@ class Detours:
         self.corners = lru_cache(16_384)(self._find_route)
         self._corners_of = lru_cache(None)(self._find_corners)
         self._network = lru_cache(512)(self._join_corners)
+        self._roadmap = lru_cache(None)(self._make_roadmap)
 
     def blocks(self, x_m: Values, y_m: Values) -> Array:
         """Whether each place is inside an outline."""
-        points = np.asarray(shapely.points(np.atleast_1d(x_m), np.atleast_1d(y_m)))
-        return np.isin(np.arange(len(points)), self._hits(points)[0])
+        return self._are_hit(np.atleast_1d(shapely.points(x_m, y_m)))
 
     def connects(self, origin: Point, x_m: Array, y_m: Array) -> Array:
         """Whether each place is in the same stretch of open air as `origin`."""
-        reach_m = np.abs([*shapely.total_bounds(self._cores), *origin, *x_m, *y_m]).max() + 1
-        air = shapely.box(-reach_m, -reach_m, reach_m, reach_m)
-        for part in shapely.get_parts(air - shapely.multipolygons(self._outlines)):
+        for part in self._air:
             if shapely.intersects_xy(part, *origin):
                 return np.asarray(shapely.intersects_xy(part, x_m, y_m))
         return np.zeros(len(x_m), bool)
 
+    @cached_property
+    def _air(self) -> Array:
+        world = shapely.box(-1e8, -1e8, 1e8, 1e8)
+        return shapely.get_parts(world - shapely.multipolygons(self._outlines))
+
     def _find_route(self, origin: Point, target: Point) -> list[Point] | None:
-        """The shortest route, with both of its ends. None if there is none."""
+        """The shortest route, with both of its ends, or None. In a maze it is nearly shortest."""
         route: list[Point] | None = [origin, target]
         in_the_way = frozenset[int]()
         # Only the outlines that the route runs into are looked at, which are few of a large file's.
         while route and (touched := self._touched(route)):
             in_the_way |= touched
+            if sum(self._corners_of(outline).shape[1] for outline in in_the_way) > _MOST_CORNERS:
+                reaches = math.ceil(2 * max(math.hypot(*origin), math.hypot(*target)) / _REACH_M)
+                route = self._roadmap(reaches * _REACH_M)(origin, target)
+                break
             route = self._shortest(origin, target, in_the_way)
         return route and self._with_fewer_stops(route)
+
+    def _make_roadmap(self, reach_m: float) -> Callable[[Point, Point], list[Point] | None]:
+        from desim.flight.roadmap import Roadmap  # scipy is slow to import, and seldom needed
+
+        near = self._index.query(shapely.box(-reach_m, -reach_m, reach_m, reach_m))
+        return Roadmap(self._outlines[near], self._radius_m, self._are_clear).corners
+
+    def _are_clear(self, ends: Array) -> Array:
+        return ~self._are_hit(np.asarray(shapely.linestrings(ends)))
+
+    def _are_hit(self, shapes: Array) -> Array:
+        return np.isin(np.arange(len(shapes)), self._hits(shapes)[0])
 
     def _hits(self, shapes: Array) -> Array:
         """Pairs of a shape and an outline that it runs into, as two rows of their numbers."""

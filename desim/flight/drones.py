@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,15 @@ class Cost(NamedTuple):
 
     seconds: Any
     joules: Any
+
+
+class Rates(NamedTuple):
+    """How fast a drone changes its height, its speed and its heading."""
+
+    climb_m_s: float
+    descent_m_s: float
+    acceleration_m_s2: float
+    turn_deg_s: float
 
 
 class Manoeuvre(NamedTuple):
@@ -176,6 +186,12 @@ class Multirotor(Drone):
         """The power of flying at the wind's speed."""
         return float(self._power_w(0.0))
 
+    @cached_property
+    def rates(self) -> Rates:
+        """Its own, or its autopilot's where those are lower."""
+        read = attrgetter(*Rates._fields)
+        return Rates(*map(min, read(self), read(self.autopilot), strict=True))
+
     def ground_speed_m_s(self, bearing_deg: Values) -> Array:
         """What the wind triangle gives, up to the autopilot's limit."""
         wind = self._wind / _direction(bearing_deg)  # from behind, and across
@@ -192,7 +208,7 @@ class Multirotor(Drone):
 
     def turn(self, angle_deg: Values, leg_m: Values) -> Cost:
         """It holds its position meanwhile."""
-        seconds = angle_deg / min(self.turn_deg_s, self.autopilot.turn_deg_s)
+        seconds = angle_deg / self.rates.turn_deg_s
         return Cost(seconds, seconds * self.holding_w)
 
     def follow(self, waypoints: Sequence[Position], bearing_deg: float) -> list[Manoeuvre]:
@@ -200,7 +216,7 @@ class Multirotor(Drone):
         steps = np.diff(waypoints, axis=0)
         lengths_m = np.hypot(steps[:, 0], steps[:, 1])
         rises_m = steps[:, 2]
-        least_s = np.maximum(rises_m / self._up_m_s, -rises_m / self._down_m_s)
+        least_s = np.maximum(rises_m / self.rates.climb_m_s, -rises_m / self.rates.descent_m_s)
         speeds_m_s = lengths_m / np.maximum(least_s, lengths_m / self.ground_speed_m_s(bearing_deg))
         passing_m_s = self._passing_speeds(lengths_m.tolist(), speeds_m_s.tolist())
         seconds = self._seconds(lengths_m, passing_m_s[:-1], speeds_m_s, passing_m_s[1:])
@@ -218,11 +234,11 @@ class Multirotor(Drone):
         autopilot = self.autopilot
         rise_m = to_m - from_m
         if rise_m >= 0:
-            seconds = rise_m / self._up_m_s
+            seconds = rise_m / self.rates.climb_m_s
         else:
             slow_m = min(from_m, autopilot.slow_below_m) - min(to_m, autopilot.slow_below_m)
-            seconds = slow_m / min(self._down_m_s, autopilot.landing_m_s)
-            seconds += (-rise_m - slow_m) / self._down_m_s
+            seconds = slow_m / min(self.rates.descent_m_s, autopilot.landing_m_s)
+            seconds += (-rise_m - slow_m) / self.rates.descent_m_s
         return Cost(seconds, seconds * self.holding_w + float(self._lift_j(rise_m)))
 
     def exposure_j(self, manoeuvres: Sequence[Manoeuvre]) -> Array:
@@ -261,18 +277,6 @@ class Multirotor(Drone):
     def _wind(self) -> complex:
         return cmath.rect(self.wind_m_s, math.radians(270 - self.wind_from_deg))
 
-    @property
-    def _up_m_s(self) -> float:
-        return min(self.climb_m_s, self.autopilot.climb_m_s)
-
-    @property
-    def _down_m_s(self) -> float:
-        return min(self.descent_m_s, self.autopilot.descent_m_s)
-
-    @property
-    def _acceleration_m_s2(self) -> float:
-        return min(self.acceleration_m_s2, self.autopilot.acceleration_m_s2)
-
     def _power_w(self, velocity: complex | Array) -> Array:
         """The power of level flight at a velocity over the ground, east + north·j."""
         return self.airframe.power_w(np.abs(velocity - self._wind), self.load_kg)
@@ -285,7 +289,7 @@ class Multirotor(Drone):
         self, length_m: Values, entry_m_s: Values, top_m_s: Values, exit_m_s: Values
     ) -> Array:
         """The time to cover a length from one speed to another, no faster than `top_m_s`."""
-        acceleration = self._acceleration_m_s2
+        acceleration = self.rates.acceleration_m_s2
         reached_m_s = np.sqrt(acceleration * length_m + (entry_m_s**2 + exit_m_s**2) / 2)
         peak_m_s = np.clip(reached_m_s, 1e-12, top_m_s)
         lost_m = ((peak_m_s - entry_m_s) ** 2 + (peak_m_s - exit_m_s) ** 2) / (2 * acceleration)
@@ -295,7 +299,7 @@ class Multirotor(Drone):
     def _passing_speeds(self, lengths_m: list[float], speeds_m_s: list[float]) -> Array:
         """The speed at each waypoint: within those on either side, and within reach of the next."""
         passing_m_s = [0.0, *map(min, pairwise(speeds_m_s)), 0.0]
-        gains = [2 * self._acceleration_m_s2 * length_m for length_m in lengths_m]
+        gains = [2 * self.rates.acceleration_m_s2 * length_m for length_m in lengths_m]
         for side, gain in enumerate(gains):
             reached_m_s = math.sqrt(passing_m_s[side] ** 2 + gain)
             passing_m_s[side + 1] = min(passing_m_s[side + 1], reached_m_s)

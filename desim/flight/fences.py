@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import shapely
 from shapely import LineString, Polygon
+from shapely.geometry.base import BaseGeometry
 
 from desim.core.units import Array
 from desim.models.places.zones import Zone
 
 _KEEP_OFF_M = 5.0  # a fence is no nearer to the route, which would set it off in ordinary flight
 _TOLERANCES_M = (0, 2, 5, 10, 20, 50, 100, 200, 500)  # by which an outline may be coarsened
+_WINDOW_M = 20e3  # a fence leaves out what is further from the route
 _FEW_CORNERS = 8  # an outline with no more is never coarsened
 
 
@@ -35,7 +37,8 @@ def fence_round(zones: Sequence[Zone], route: LineString, most_points: int) -> F
 
     Outlines are kept as they are if all of them fit. If not, each takes as few points as it can.
     """
-    pieces = [(zone.name, piece) for zone in zones for piece in _without_holes(zone.outline)]
+    window = route.envelope.buffer(_WINDOW_M, cap_style="square").envelope
+    pieces = [(zone.name, piece) for zone in zones for piece in _pieces(zone.outline, window)]
     exact = FenceParts([_corners(piece) for _, piece in pieces])
     if exact.points <= most_points:
         return exact
@@ -51,17 +54,18 @@ def fence_round(zones: Sequence[Zone], route: LineString, most_points: int) -> F
     return fence
 
 
-def _without_holes(outline: Polygon) -> Iterator[Polygon]:
-    """A fence has no holes, so an outline is cut through each of its own."""
-    if not outline.interiors:
-        yield outline
-        return
-    west_m, south_m, east_m, north_m = outline.bounds
-    cut_m = Polygon(outline.interiors[0]).representative_point().x
-    for left_m, right_m in ((west_m, cut_m), (cut_m, east_m)):
-        for part in shapely.get_parts(outline & shapely.box(left_m, south_m, right_m, north_m)):
-            if isinstance(part, Polygon):
-                yield from _without_holes(part)
+def _pieces(outline: Polygon, window: BaseGeometry) -> Iterator[Polygon]:
+    """Its parts in the window. A fence has no holes, so they are cut through each of theirs."""
+    for part in shapely.get_parts(outline if window.covers(outline) else outline & window):
+        if not part.area:
+            continue
+        if not part.interiors:
+            yield part
+            continue
+        west_m, south_m, east_m, north_m = part.bounds
+        cut_m = Polygon(part.interiors[0]).representative_point().x
+        yield from _pieces(part, shapely.box(west_m, south_m, cut_m, north_m))
+        yield from _pieces(part, shapely.box(cut_m, south_m, east_m, north_m))
 
 
 def _circle_round(outline: Polygon, route: LineString) -> tuple[float, float, float] | None:

@@ -1,8 +1,9 @@
 """The ground under a mission: its height, the heights that clear it, and what it hides."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 
@@ -42,6 +43,10 @@ class Ground:
         """How far the ground at `point` may be from `height_m`."""
         return float(np.ptp(self.elevation.between(*point))) / 2
 
+    def is_water(self, point: Point) -> bool:
+        """Whether there may be water at `point`."""
+        return bool(self.elevation.between(*point)[0] <= self.elevation.water_m)
+
     def hover_m(self, x_m: Values, y_m: Values, altitude_m: float) -> Array:
         """The height nearest to `altitude_m` above the ground at which it is safe to hover."""
         cells, _ = self.elevation.cells(x_m, y_m)
@@ -49,8 +54,12 @@ class Ground:
         hover_m: Array = np.clip(self.height_m(x_m, y_m) + altitude_m, *safe)
         return hover_m
 
-    def profile(self, start: Position, end: Position, altitude_m: float) -> list[Position]:
+    @cached_property
+    def profile(self) -> Callable[[Position, Position, float], list[Position]]:
         """As few waypoints as keep a straight flight between the clearance and the ceiling."""
+        return lru_cache(65_536)(self._profile)  # drones of all speeds and winds share them
+
+    def _profile(self, start: Position, end: Position, altitude_m: float) -> list[Position]:
         shares, cells = self._crossing(start[:2], end[:2])
         if len(shares) == 2:
             return [start, end]
@@ -72,12 +81,13 @@ class Ground:
         ]
         return [start, *between, end]
 
-    def least_clearance_m(self, start: Position, end: Position) -> float:
-        """The least height above the ground on a straight flight."""
+    def least_clearance(self, start: Position, end: Position) -> tuple[float, float]:
+        """The least height above the ground on a straight flight, and the share flown by then."""
         shares, cells = self._crossing(start[:2], end[:2])
+        shares = shares[1:] if end[2] < start[2] else shares[:-1]  # the lower end in each cell
         heights_m = start[2] + shares * (end[2] - start[2]) + self.datum_m
-        lower_m = np.minimum(heights_m[:-1], heights_m[1:])
-        return float(np.min(lower_m - self.elevation.highest_m[cells]))
+        above_m = heights_m - self.elevation.highest_m[cells]
+        return float(above_m.min()), float(shares[above_m.argmin()])
 
     def beneath(self, track: Array) -> Array:
         """Add a row of ground heights to rows of time, x, y and z, with a point every 150 m."""

@@ -44,7 +44,9 @@ class Trajectory(NamedTuple):
     @property
     def reservation(self) -> Reservation:
         """Its position at each second, to check against other drones."""
-        return Reservation.of(self.start.time_s, self.start.position, self.steps)
+        times_s = np.cumsum([self.start.time_s, *(step.seconds for step in self.steps)])
+        positions = np.array([self.start.position, *(step.target for step in self.steps)])
+        return Reservation.of(times_s, positions)
 
     def then(self, *steps: Manoeuvre) -> Trajectory:
         """This trajectory, with more steps at its end."""
@@ -120,7 +122,7 @@ class Pilot:
             back = self._clear_landing(flights, stay.end, pad)
             if back and fits(stay, back):
                 self._landing = back
-                self._traffic.reserve(self, stay.then(*back.steps).reservation)
+                self._traffic.reserve(self._number, stay.then(*back.steps).reservation)
                 return out
         return None
 
@@ -144,7 +146,7 @@ class Pilot:
     def _reserved(self, route: Trajectory) -> Trajectory:
         self._landing = None
         if self._traffic:
-            self._traffic.reserve(self, route.reservation)
+            self._traffic.reserve(self._number, route.reservation)
         return route
 
     def _reserved_landing(self, flights: TravelCosts, fix: Fix, pad: Point) -> Trajectory | None:
@@ -179,7 +181,7 @@ class Pilot:
                 yield Trajectory(fix, (flights.wait(fix.position, fix.heading_deg, wait_s), *route))
 
     def _is_clear(self, route: Trajectory) -> bool:
-        return self._traffic is None or self._traffic.is_clear(self, route.reservation)
+        return self._traffic is None or self._traffic.is_clear(self._number, route.reservation)
 
 
 def _direct_landing(flights: TravelCosts, fix: Fix, pad: Point) -> Trajectory:

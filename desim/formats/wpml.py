@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Mapping
 from xml.etree import ElementTree
 
+from desim.core.errors import InputError
 from desim.formats.flight_plans import Sortie, Stop, commanded_m_s
 
 # An element's children by tag: text, children of their own, or a list for a tag that repeats.
@@ -16,6 +17,8 @@ _NAMESPACES = {
 }
 _STOP = "toPointAndStopWithDiscontinuityCurvature"
 _PASS = "toPointAndPassWithContinuityCurvature"
+_CAMERAS = {77: 66}  # the Mavic 3 Enterprise's is built in
+_OWN_PAYLOAD = 65534
 _DAMPING_M = 0.2  # how far before a waypoint that is passed the drone may leave the straight line
 _TRANSIT_M_S = 5.0  # to the first waypoint, and back to the line after a pause
 _ALONG_THE_LINE: Children = {
@@ -25,8 +28,14 @@ _ALONG_THE_LINE: Children = {
 
 
 def wpml_archive(sortie: Sortie, drone_type: int, author: str = "desim") -> bytes:
-    """The bytes of a `.kmz` for DJI Pilot 2. `drone_type` is DJI's number for the model."""
+    """The bytes of a `.kmz` for DJI Pilot 2. `drone_type` is DJI's number for the model.
+
+    Raises `InputError` if a leg's speed is outside DJI's specification.
+    """
     waypoints = sortie.waypoints
+    for speed_m_s in map(commanded_m_s, waypoints):
+        if not 1 <= speed_m_s <= 15:
+            raise InputError(f"a leg is flown at {speed_m_s:g} m/s, and DJI takes 1 to 15 m/s")
     if len(waypoints) == 1:  # a route needs two
         waypoints.append(
             Stop("landing", waypoints[0].lat, waypoints[0].lon, 0, 1, sortie.altitude_m - 1)
@@ -53,11 +62,15 @@ def _config(waypoints: list[Stop], drone_type: int) -> Children:
         "wpml:flyToWaylineMode": "safely",
         "wpml:finishAction": "autoLand",
         "wpml:exitOnRCLost": "goContinue",  # the straight way home may cross a hill or a zone
-        "wpml:executeRCLostAction": "hover",
-        "wpml:takeOffSecurityHeight": min(max(_height_m(waypoints[0]), 1.2), 1500),
+        "wpml:executeRCLostAction": "landing",  # it applies after the last waypoint, over the pad
+        "wpml:takeOffSecurityHeight": min(max(_height_m(waypoints[0]), 2), 1500),
         "wpml:globalTransitionalSpeed": _TRANSIT_M_S,
         "wpml:globalRTHHeight": max(map(_height_m, waypoints)),
         "wpml:droneInfo": {"wpml:droneEnumValue": drone_type, "wpml:droneSubEnumValue": 0},
+        "wpml:payloadInfo": {
+            "wpml:payloadEnumValue": _CAMERAS.get(drone_type, _OWN_PAYLOAD),
+            "wpml:payloadPositionIndex": 0,
+        },
     }
 
 

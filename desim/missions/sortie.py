@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from desim.core.records import Table, table
 from desim.core.units import Position
-from desim.flight.drones import Drone, Multirotor
+from desim.flight.drones import Drone, Manoeuvre, Multirotor
 from desim.flight.travel_costs import TravelCosts
 
 
@@ -59,9 +59,10 @@ def sortie_table(sorties: Sequence[SortieLog], flights: TravelCosts, capacity_j:
             wind = (
                 (drone.wind_m_s, drone.wind_from_deg) if isinstance(drone, Multirotor) else (0, 0)
             )
-            rows[-1] += [_least_clearance_m(one, flights), *map(float, wind), one.upset]
+            rows[-1] += [*_least_clearance(one, flights), *map(float, wind)]
+            rows[-1] += [_wind_margin_j(one, flights), one.upset]
     if flights.drone.lands:
-        names += " least_clearance_m wind_m_s wind_from_deg upset"
+        names += " least_clearance_m least_clearance_s wind_m_s wind_from_deg wind_margin_j upset"
     return table(names.split(), rows)
 
 
@@ -76,12 +77,25 @@ def waypoint_table(sorties: Sequence[SortieLog]) -> Table:
     return table(names.split(), rows)
 
 
-def _least_clearance_m(sortie: SortieLog, flights: TravelCosts) -> float:
-    """The least height above the ground, leaving aside the take-off and the landing."""
-    ground = flights.airspace and flights.airspace.ground
-    heights_m = [
-        ground.least_clearance_m(start.position, end.position) if ground else end.position[2]
-        for start, end in pairwise(sortie.waypoints)
-        if end.activity in ("fly", "hover")
-    ]
-    return round(min(heights_m, default=math.nan), 1)
+def _least_clearance(sortie: SortieLog, flights: TravelCosts) -> tuple[float, float]:
+    """The least height above the ground, rounded down, and when. Take-off and landing are aside."""
+    lows = []
+    for start, end in pairwise(sortie.waypoints):
+        if end.activity in ("fly", "hover"):
+            height_m, share = end.position[2], 0.0
+            if flights.ground:
+                height_m, share = flights.ground.least_clearance(start.position, end.position)
+            time_s = start.time_s + share * (end.time_s - start.time_s)
+            lows.append((round(height_m * 10, 6) // 1 / 10, time_s))
+    # Unknown ground, which is NaN, comes before any height.
+    return min(lows, key=lambda low: (not math.isnan(low[0]), low), default=(math.nan, math.nan))
+
+
+def _wind_margin_j(sortie: SortieLog, flights: TravelCosts) -> float:
+    """The most that an error in the wind, within the drone's margin, would add to its energy."""
+    steps = []
+    for start, end in pairwise(sortie.waypoints):
+        _, bearing_deg = flights.graph.edge(start.position[:2], end.position[:2])
+        seconds = end.time_s - start.time_s
+        steps.append(Manoeuvre(end.activity, end.position, seconds, 0, bearing_deg, end.speed_m_s))
+    return float(sortie.drone.exposure_j(steps).max())

@@ -1,14 +1,16 @@
 """Whole days of flying, judged from the files that a pilot would get."""
 
 import json
+import re
 import zipfile
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 from helpers import changed
-from plan_checker import Checker
+from plan_checker import Checker, charge_left, read_items, read_parameters
 from pyproj import Geod
 from pytest import approx
 
@@ -32,10 +34,10 @@ def assert_flyable(result, policy, tile=None, zones=None):
     above_m = checker.heights_above_ground_m()
     assert 30 <= above_m.min() <= above_m.max() <= 120
     assert not zones or checker.least_distance_to_a_zone_m() > 14
-    assert checker.near_misses() == []
-    assert checker.least_charge_at_landing(settings["wind_m_s"], settings["wind_from_deg"]) >= 0.2
+    assert checker.faults_after_a_loss(settings["wind_m_s"], settings["wind_from_deg"]) == set()
     sorties = result.sorties.sort_values(["node", "sortie"])
-    assert [f.time_s[-1] for f in checker.flights] == approx(sorties["landing_s"].tolist(), abs=15)
+    landings_s = [flight.time_s[-1] - 8 * 3600 for flight in checker.flights]
+    assert landings_s == approx(sorties["landing_s"].tolist(), abs=15)
     return checker
 
 
@@ -55,19 +57,24 @@ def write_zones(path, outlines):
     return path
 
 
-@pytest.mark.parametrize("policy", ["planner", "patrol"])
-def test_three_drones_over_the_new_hampshire_towns(shared_data, tmp_path, policy):
+@pytest.mark.parametrize(("policy", "autopilot"), [("planner", "px4"), ("patrol", "ardupilot")])
+def test_three_drones_over_the_new_hampshire_towns(shared_data, tmp_path, policy, autopilot):
     tile = shared_data / "terrain" / "N44W072.hgt"
     towns = shared_data / "places" / "new_hampshire_towns.csv"
-    result = fly(tmp_path, policy, sites=towns, elevation=tile, uavs=3)
+    result = fly(tmp_path, policy, sites=towns, elevation=tile, uavs=3, autopilot=autopilot)
     checker = assert_flyable(result, policy, tile)
-    homes = {tuple(plan["mission"]["plannedHomePosition"]) for plan in checker.plans}
+    homes = {flight.place[0] for flight in checker.flights}
     assert len(homes) == result.sorties["node"].nunique() > 1
     assert (
         30
         <= result.sorties["least_clearance_m"].min()
         <= checker.heights_above_ground_m().min() + 15
     )
+
+    # Without the parameter file, the same replay finds that the way home leads through a hill.
+    stock = Checker(result.folder / "plans" / f"{policy}-run0", tile, is_stock=True)
+    stock.flights = sorted(stock.flights, key=lambda flight: -abs(flight.place).max())[:2]
+    assert "ground" in dict(stock.faults_after_a_loss(points=8))
 
 
 @pytest.fixture(scope="module")
@@ -81,8 +88,19 @@ def invented_tile(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_random_sites_zones_and_winds(tmp_path, invented_tile, seed):
+def write_coast(path, rng):
+    """Random hills that fall to a deep sea. The middle of the tile is dry and level."""
+    row, column = np.mgrid[-600:601, -600:601]
+    waves = rng.normal(0, 0.07, (4, 2))
+    heights_m = 70 * sum(np.sin(a * row + b * column + rng.uniform(0, 7)) for a, b in waves)
+    near = np.exp(-((np.hypot(row, column) / 8) ** 4))
+    heights_m = heights_m * (1 - near) + 20 * near
+    (heights_m * np.where(heights_m < 0, 6, 1)).astype(">i2").tofile(path)
+    return path
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_random_hills_coasts_zones_and_winds(tmp_path, invented_tile, seed):
     rng = np.random.default_rng(seed)
     places = rng.normal((44.5, -71.5), 0.02, (10, 2))
     rows = [f"s{n},{lat},{lon},{rng.integers(20, 400)}" for n, (lat, lon) in enumerate(places)]
@@ -96,7 +114,9 @@ def test_random_sites_zones_and_winds(tmp_path, invented_tile, seed):
         [b for b in blobs if b.distance(shapely.Point(-71.5, 44.5)) > 0.003],
     )
     policy = ("planner", "patrol", "random")[seed % 3]
-    tile = invented_tile if seed % 2 else None
+    tile = (
+        write_coast(tmp_path / "N44W072.hgt", rng) if seed > 4 else [None, invented_tile][seed % 2]
+    )
     result = fly(
         tmp_path,
         policy,
@@ -109,14 +129,10 @@ def test_random_sites_zones_and_winds(tmp_path, invented_tile, seed):
         wind_m_s=rng.uniform(0, 8),
         wind_from_deg=rng.uniform(0, 360),
         deadline_s=8000,
+        autopilot=("px4", "ardupilot")[seed // 2 % 2],
     )
     checker = assert_flyable(result, policy, tile, zones)
-    for plan in checker.plans:
-        fence = [
-            shapely.Polygon(checker.project(np.fliplr(part["polygon"])))
-            for part in plan["geoFence"]["polygons"]
-        ]
-        assert shapely.union_all(fence).buffer(1).covers(checker.zones)
+    assert not any(fence.intersects(checker.zones.buffer(-1)) for fence in checker.fences.values())
 
 
 def test_without_an_elevation_there_are_routes_but_no_plans(tmp_path, camps):
@@ -129,7 +145,7 @@ def test_the_sample_has_hills_and_a_zone_and_its_plans_are_not_for_flight(tmp_pa
     result = fly(tmp_path, deadline_s=9000)
     assert np.ptp(result.tracks["ground_m"]) > 100
     assert set(result.zones["zone"]) == {"Heliport"}
-    sheet, *plans = sorted((result.folder / "plans").rglob("*.*"))
+    sheet, _, *plans = sorted((result.folder / "plans").rglob("*.*"))
     assert "NOT FOR FLIGHT" in sheet.read_text("utf-8")
     assert plans and all("NOT-FOR-FLIGHT" in path.name for path in plans)
 
@@ -142,11 +158,14 @@ def test_the_sheet_names_each_file_and_keeps_names_as_text(tmp_path, camps):
     assert "wide (2 min)" in sheet
     for row in result.sorties.itertuples():
         assert f"uav-sortie{row.sortie:02}" in sheet
-        assert f"{int(100 * row.charge_left_share)} %" in sheet
+        assert f"{int(100 * row.charge_left_share)}&nbsp;%" in sheet
 
 
-def test_djis_file_holds_the_same_flight_as_the_plan(tmp_path):
-    folder = fly(tmp_path, wind_m_s=5, deadline_s=3000).folder / "plans/patrol-run0"
+@pytest.mark.parametrize(
+    ("drone", "codes"), [("matrice_350", ["89", "65534"]), ("mavic_3_enterprise", ["77", "66"])]
+)
+def test_djis_file_holds_the_same_flight_as_the_plan(tmp_path, drone, codes):
+    folder = fly(tmp_path, drone=drone, wind_m_s=5, deadline_s=3000).folder / "plans/patrol-run0"
     stem = "uav-sortie01-NOT-FOR-FLIGHT"
     expected = []
     for item in json.loads((folder / f"{stem}.plan").read_text())["mission"]["items"]:
@@ -159,8 +178,11 @@ def test_djis_file_holds_the_same_flight_as_the_plan(tmp_path):
         assert archive.namelist() == ["wpmz/template.kml", "wpmz/waylines.wpml"]
         documents = [ElementTree.fromstring(archive.read(name)) for name in archive.namelist()]
     for document, height in zip(documents, ("w:height", "w:executeHeight"), strict=True):
-        assert document.findtext(".//w:droneEnumValue", None, WPML) == "89"
+        tags = ".//w:droneEnumValue", ".//w:payloadInfo/w:payloadEnumValue"
+        assert [document.findtext(tag, None, WPML) for tag in tags] == codes
         assert document.findtext(".//w:finishAction", None, WPML) == "autoLand"
+        assert document.findtext(".//w:exitOnRCLost", None, WPML) == "goContinue"
+        assert document.findtext(".//w:executeRCLostAction", None, WPML) == "landing"
         assert "relativeToStartPoint" in set(document.itertext())
         flown = [
             [
@@ -341,3 +363,128 @@ def test_a_drone_that_lands_without_a_swap_stays_down_for_a_minute(tmp_path, cam
     result = fly(tmp_path, "hop", lambda mission: mission.add_policies({"hop": Hopping()}), **camps)
     first, second, *_ = result.sorties.itertuples()
     assert second.takeoff_s - first.landing_s == approx(60)
+
+
+def sheet_of(result, policy="patrol"):
+    return (result.folder / f"plans/{policy}-run0/pilot.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(("floor_m", "settings"), [(-200, {}), (-32768, {"voids_are_sea": True})])
+def test_a_strait_is_crossed_above_the_water(tmp_path, floor_m, settings):
+    tile = tmp_path / "N44W072.hgt"
+    np.where(abs(np.mgrid[:1201, :1201][0] - 580) < 10, floor_m, 10).astype(">i2").tofile(tile)
+    sites = tmp_path / "sites.csv"
+    sites.write_text("name,lat,lon,people\nShore,44.508,-71.5,10\nIsland,44.535,-71.5,10\n")
+    base = {"base_lat": 44.5078, "base_lon": -71.5, "uavs": 3, "deadline_s": 2000}
+    result = fly(tmp_path, sites=sites, elevation=tile, **base, **settings)
+    checker = assert_flyable(result, "patrol", tile)
+    assert result.sites["reachable"].all()
+    assert [flight.sea_m[0] for flight in checker.flights] == [10] * len(checker.flights)
+
+
+@pytest.mark.parametrize("edge", [(180, 90), (179.9, 89.9)])
+def test_a_zone_round_the_world_is_obeyed_but_for_its_hole(tmp_path, camps, edge):
+    hole = shapely.Point(20, 10).buffer(0.02)
+    zones = write_zones(tmp_path / "zones.json", [shapely.box(*np.negative(edge), *edge) - hole])
+    result = fly(tmp_path, **camps | {"deadline_s": 600}, no_fly=zones)
+    assert result.sites["reason"].tolist() == ["", "inside the no-fly zone z0"]
+    (fence,) = Checker(result.folder / "plans/patrol-run0").fences.values()
+    assert fence.contains(shapely.Point(0, 0).buffer(20))
+    assert "no room" not in sheet_of(result)
+
+
+def test_the_parameters_follow_the_settings(tmp_path, camps):
+    def parameters(**settings):
+        rates = {"stock_autopilot": False, "climb_m_s": 4, "descent_m_s": 2, "deadline_s": 600}
+        (path,) = fly(tmp_path, **camps | rates, **settings).folder.rglob("*.param*")
+        return read_parameters(path)
+
+    px4 = parameters(reserve=0.05)
+    assert [px4[f"MPC_Z_{name}"] for name in ("V_AUTO_UP", "VEL_MAX_UP", "VEL_MAX_DN")] == [4, 4, 2]
+    assert (px4["MPC_XY_VEL_MAX"], px4["COM_LOW_BAT_ACT"]) == (20, 0)
+    copter = parameters(autopilot="ardupilot")
+    assert (copter["WPNAV_SPEED_DN"], copter["WP_SPD_DN"], copter["FENCE_ACTION"]) == (200, 2, 4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words", "suffixes"),
+    [
+        ({"airspeed_m_s": 18, "autopilot": "ardupilot"}, "No .kmz: a leg is flown at 18 m/s", 3),
+        ({"airspeed_m_s": 8, "wind_m_s": 7.2, "wind_from_deg": 0}, "flown at 0.8 m/s", 3),
+        ({"height_limit_m": 99}, "No plan: it climbs 100 m above its pad", 0),
+    ],
+)
+def test_what_is_past_djis_limits_gets_no_file(tmp_path, camps, settings, words, suffixes):
+    camps["sites"].write_text("name,lat,lon,people\nNorth,10.002,20,50\n")
+    result = fly(tmp_path, **camps | {"deadline_s": 900}, **settings)
+    assert words in sheet_of(result)
+    assert len(list(result.folder.rglob("uav-sortie01.*"))) == suffixes
+    assert any("pilot.html" in note for note in result.manifest["notes"])
+
+
+def test_sites_that_nearly_coincide_share_a_waypoint(tmp_path, camps):
+    rows = "By the pad,10.000002,20,5", "A,10.01,20,5", "B,10.010002,20,5"
+    camps["sites"].write_text("\n".join(["name,lat,lon,people", *rows]))
+    folder = fly(tmp_path, **camps | {"deadline_s": 1500}).folder / "plans/patrol-run0"
+    items = [
+        item for item in read_items(folder / "uav-sortie01.waypoints")[1:] if item.command == 16
+    ]
+    assert abs(np.diff([item.x for item in items])).min() > 0.009
+    assert items[1].param1 >= 240
+    assert (folder / "uav-sortie01.kmz").exists()
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "change", "words"),
+    [
+        ("sorties", "wind_margin_j", lambda joules: joules + 2e6, "may land below the reserve"),
+        ("sorties", "least_clearance_m", lambda metres: metres * np.nan, "clear of the ground"),
+        ("waypoints", "y_m", lambda y_m: -y_m, "set off the geofence"),
+        ("flying", "radius_m", lambda radius_m: 3000, "set off the geofence"),
+        ("waypoints", "x_m", lambda x_m: 0 * x_m, "too near another drone"),
+    ],
+)
+def test_a_sortie_that_is_unsafe_without_a_pilot_gets_no_plan(
+    tmp_path, camps, table, column, change, words
+):
+    zones = write_zones(tmp_path / "zones.json", [shapely.Point(20, 9.99).buffer(0.002)])
+    result = fly(tmp_path, **camps | {"deadline_s": 1500}, uavs=2, no_fly=zones)
+    assert "No plan:" not in sheet_of(result)
+    path = result.folder / f"{table}.csv"
+    rows = pd.read_csv(path)
+    rows.assign(**{column: change(rows[column])}).to_csv(path, index=False)
+    assert words in desim.flight_plans(desim.load(result.folder))["plans/patrol-run0/pilot.html"]
+
+
+def test_the_wind_margin_of_a_sortie_is_what_the_replay_finds(tmp_path, camps):
+    result = fly(tmp_path, **camps | {"deadline_s": 1500})
+    (flight,) = Checker(result.folder / "plans/patrol-run0").flights
+    margin = charge_left(flight, 0, 0, off_m_s=0) - charge_left(flight, 0, 0)
+    assert result.sorties["wind_margin_j"].item() == approx(margin * 526 * 3600, rel=0.1)
+
+
+def test_the_sheet_tells_a_pilot_what_to_load_and_what_is_left_out(tmp_path, camps):
+    camps["sites"].write_text(TWO_CAMPS + "Beyond,11,20,30\n")
+    result = fly(tmp_path, **camps, uavs=2)
+    sheet = sheet_of(result)
+    assert "px4.params" in re.search("<li>(.*?)<li>", sheet, re.S)[1]
+    assert "Pilot's sheet: Camp" in sheet
+    assert "2 × DJI Matrice 350 RTK" in sheet
+    assert "Max Altitude to 110&nbsp;m" in sheet
+    assert ">08:00:00<" in sheet
+    assert "3.4 km" in sheet
+    assert "Beyond: out of range" in sheet.partition("Sites that no plan visits")[2]
+    links = set(re.findall(r'href="([^"]+)" download', sheet))
+    assert links | {"pilot.html"} == {p.name for p in result.folder.glob("plans/patrol-run0/*")}
+
+
+def test_the_least_clearance_is_rounded_down_and_placed(tmp_path):
+    result = fly(tmp_path, deadline_s=3000)
+    ground = field_mission.build(field_mission.Settings()).airspace.ground
+    row = result.sorties.iloc[0]
+    steps = result.waypoints.query("sortie == 1")
+    times_s = row["least_clearance_s"] + np.array([-0.01, 0.01])  # it is at a cell's border
+    x_m, y_m, z_m = (np.interp(times_s, steps["time_s"], steps[c]) for c in ("x_m", "y_m", "z_m"))
+    above_m = (z_m + ground.datum_m - ground.elevation.between(x_m, y_m)[1]).min()
+    assert above_m - 0.13 < row["least_clearance_m"] <= above_m + 0.03
+    assert f">{int(row['least_clearance_m'])} m<br>at 08:" in sheet_of(result)

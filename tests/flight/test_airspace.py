@@ -1,6 +1,7 @@
 """Ways over hills and round zones, against geometry that is worked out apart."""
 
 import math
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 import networkx as nx
@@ -13,6 +14,7 @@ import desim
 from desim.flight.airspace import Airspace
 from desim.flight.detours import Detours
 from desim.flight.fences import fence_round
+from desim.flight.traffic import APART_M, Reservation, Traffic
 from desim.flight.travel_costs import NO_HEADING, TravelCosts
 from desim.models.places.elevation import Elevation
 from desim.models.places.zones import Zone
@@ -218,3 +220,65 @@ def test_a_fence_fits_the_autopilot_covers_its_zones_and_spares_the_route(count)
     assert all(fenced.covers(zone.outline) for zone in zones if zone.name not in fence.left_out)
     assert bool(fence.left_out) == (count > 64)
     assert "ring" not in fence.left_out
+
+
+def test_routes_through_a_maze_are_clear_and_nearly_shortest(monkeypatch):
+    rng = np.random.default_rng(5)
+    blobs = [
+        shapely.MultiPoint(rng.normal(centre, 70, (5, 2))).convex_hull
+        for centre in rng.uniform(-1500, 1500, (90, 2))
+    ]
+    blobs.append(shapely.box(2000, 0, 2600, 600) - shapely.box(2200, 200, 2400, 400))
+    closed = shapely.union_all(blobs)
+    ends = [(x_m, y_m) for x_m in (-1900.0, 1900.0) for y_m in (-1500.0, 100.0, 1400.0)]
+    exact = Detours(blobs)
+    shortest_m = [shapely.LineString(exact.corners(*pair)).length for pair in combinations(ends, 2)]
+    monkeypatch.setattr("desim.flight.detours._MOST_CORNERS", 0)
+    maze = Detours(blobs)
+    routes = [shapely.LineString(maze.corners(*pair)) for pair in combinations(ends, 2)]
+    assert not closed.buffer(-0.02).intersects(routes).any()
+    assert shapely.length(routes) == approx(shortest_m, rel=0.06)
+    assert maze.corners(ends[0], (2300.0, 300.0)) is None
+    assert Detours(blobs, radius_m=100).corners(ends[1], ends[4]) is None
+
+
+def test_ground_that_is_too_steep_names_the_two_settings():
+    flights = flights_to(
+        [(2000, 0)], elevation=grid(lambda x_m, y_m: x_m.clip(1000)), clearance_m=80
+    )
+    assert "too steep to follow between clearance_m=80 and ceiling_m=120" in flights.obstacles[0]
+
+
+def test_traffic_finds_every_conflict_that_a_check_of_all_pairs_does():
+    rng = np.random.default_rng(6)
+
+    def reservation():
+        times_s = rng.uniform(0, 200) + rng.uniform(20, 60, 3).cumsum()
+        return Reservation.of(times_s, rng.uniform(0, (600, 600, 40), (3, 3)))
+
+    answers = []
+    for _ in range(400):
+        ours, theirs, replaced = reservation(), reservation(), reservation()
+        traffic = Traffic(2, APART_M)
+        for drone, reserved in (1, replaced), (0, ours), (1, theirs):
+            traffic.reserve(drone, reserved)
+        lag_s = np.subtract.outer(*(np.arange(one.start_s, one.end_s) for one in (ours, theirs)))
+        is_close = abs(np.subtract.outer(ours.place, theirs.place)) < 30
+        is_level = abs(np.subtract.outer(ours.height_m, theirs.height_m)) < 10
+        answers.append(traffic.is_clear(0, ours))
+        assert answers[-1] == (not (is_close & is_level & (abs(lag_s) <= 20)).any())
+    assert 10 < answers.count(False) < 200
+
+
+def test_pads_stand_on_dry_ground():
+    shore = replace(grid(lambda x_m, y_m: np.where(x_m > 30, 0.0, 2.0)), water_m=0.0)
+    assert max(x_m for x_m, _ in Airspace(shore).pads(HOME, 6)) < 30
+
+
+def test_a_fast_drone_that_passes_just_within_the_slack_is_in_the_way():
+    passing = Reservation.of(np.array([0, 200]), np.array([[-2000, 0, 100], [2000, 0, 100]]))
+    for now_s in range(70, 131):
+        traffic = Traffic(2, APART_M)
+        traffic.reserve(1, passing._replace(start_s=now_s % 7))
+        still = Reservation.of(np.array([now_s, now_s]) + now_s % 7, np.array([[0, 0, 100]] * 2))
+        assert traffic.is_clear(0, still) == (abs(now_s - 100) > 21)
