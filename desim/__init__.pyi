@@ -45,8 +45,18 @@ from .kernel.clock import Life as Life
 from .kernel.lifecycle import Health as Health
 from .kernel.node import Node as Node
 from .kernel.trace import Trace as Trace
-from .kernel.world import System as System
-from .kernel.world import World as World
+from .messages.classic import Direct as Direct
+from .messages.classic import Epidemic as Epidemic
+from .messages.classic import Prophet as Prophet
+from .messages.classic import SprayAndWait as SprayAndWait
+from .messages.learning import LearningRouter as LearningRouter
+from .messages.router import Message as Message
+from .messages.router import Router as Router
+from .messages.routers import routers as routers
+from .messages.routes import ContactGraph as ContactGraph
+from .messages.routes import ShortestPath as ShortestPath
+from .messages.world import System as System
+from .messages.world import World as World
 from .missions.demand import InstantDemand as InstantDemand
 from .missions.demand import WaitingDemand as WaitingDemand
 from .missions.mission import Mission as Mission
@@ -93,6 +103,7 @@ from .models.radio.channels import TERRAINS as TERRAINS
 from .models.radio.channels import AirToGround as AirToGround
 from .models.radio.channels import Beam as Beam
 from .models.radio.channels import Channel as Channel
+from .models.radio.channels import FixedRate as FixedRate
 from .models.radio.channels import LinkBudget as LinkBudget
 from .models.radio.channels import Path as Path
 from .models.radio.channels import PathLoss as PathLoss
@@ -105,6 +116,9 @@ from .models.radio.fading import Rician as Rician
 from .models.radio.fading import Steady as Steady
 from .models.radio.shadowing import Shadowed as Shadowed
 from .models.traffic import MessageLog as MessageLog
+from .network.cell_choice import A3 as A3
+from .network.cell_choice import LoadAware as LoadAware
+from .network.cell_choice import Strongest as Strongest
 from .network.cell_uav import ByTheMap as ByTheMap
 from .network.cell_uav import CellUAV as CellUAV
 from .network.crowd_map import CrowdMap as CrowdMap
@@ -114,6 +128,7 @@ from .network.nodes import BaseStation as BaseStation
 from .network.nodes import Satellite as Satellite
 from .network.nodes import User as User
 from .network.orbiting_uav import OrbitingUAV as OrbitingUAV
+from .network.policies import cell_policies as cell_policies
 from .network.policies import selection_policies as selection_policies
 from .network.policies import tracking_policies as tracking_policies
 from .planning.observation import Charge as Charge

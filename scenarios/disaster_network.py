@@ -6,16 +6,10 @@ import desim
 from desim import setting
 from desim.scenarios import field_mission, leo_access
 
-SPARSE_SKY = {  # the size and shape of Iridium
-    "walker_satellites": 66,
-    "walker_planes": 6,
-    "walker_altitude_km": 780.0,
-    "walker_inclination_deg": 86.4,
-}
 REFERENCE_MHZ = 20.0  # the band of the relays and base stations; rates are per hertz of it
 
 
-class Settings(field_mission.Settings, leo_access.SkySettings, defaults=SPARSE_SKY):
+class Settings(field_mission.Settings, leo_access.SkySettings, defaults=leo_access.IRIDIUM):
     """The backhaul, beside the settings of `field_mission` and of the sky."""
 
     backhaul: str = setting("tracker", "the node-selection policy that picks the backhaul")

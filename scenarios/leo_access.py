@@ -12,6 +12,13 @@ import desim
 from desim import setting
 from desim.core.units import Array
 
+IRIDIUM = {  # the size and shape of Iridium
+    "walker_satellites": 66,
+    "walker_planes": 6,
+    "walker_altitude_km": 780.0,
+    "walker_inclination_deg": 86.4,
+}
+
 
 class SkySettings(desim.Settings):
     """The constellation and its links."""

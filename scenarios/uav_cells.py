@@ -11,7 +11,7 @@ from desim import setting
 Town = Literal["suburban", "urban", "dense_urban", "high_rise"]
 
 COMPARED = {  # unless others are named
-    "users": ["nearest", "tracker", "ucb", "oracle"],
+    "users": ["load_aware", "strongest", "a3", "oracle"],
     "uavs": ["map", "tracker", "epsilon_greedy", "ucb"],
     "both": ["tracker", "epsilon_greedy", "ucb"],
 }
@@ -99,7 +99,7 @@ def build(s: Settings, rng: np.random.Generator) -> desim.Network:
         link_policy="nearest" if s.compare == "uavs" else None,
     )
     policies = desim.selection_policies(s.epsilon, s.exploration) | desim.tracking_policies()
-    policies["nearest"] = Nearest()
+    policies |= desim.cell_policies(s.coverage_db) | {"nearest": Nearest()}
     if s.compare != "users":  # the others need links, or rewards from 0 to 1
         policies = {name: policies[name] for name in [*COMPARED["both"], "nearest"]}
     if s.compare == "uavs":

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from helpers import assert_agrees
 
-from benchmarks import plain_mission, plain_selection
+import desim
+from benchmarks import plain_mission, plain_selection, queues
 
 
 @pytest.mark.parametrize(
@@ -28,3 +29,9 @@ def test_plain_mission(policy, served, visits):
     runs = np.array([plain_mission.run(plain_mission.POLICIES[policy], seed) for seed in range(30)])
     assert_agrees(runs[:, 0], served, 9)
     assert_agrees(runs[:, 1], visits, 0.1)
+
+
+@pytest.mark.parametrize("name", queues.cases())
+def test_aloha_and_the_single_queue_agree_with_theory(name):
+    scenario, metric, theory = queues.cases()[name]
+    assert_agrees(desim.run(scenario, runs=8, trace=[]).values(metric, "default"), theory)

@@ -18,6 +18,8 @@ _NOT_THE_USERS = (
     "<string>",
 )
 
+_NUMBERS = float, int, Real  # the first two are far quicker to check
+
 
 class DesimError(Exception):
     """Something that the user can put right."""
@@ -46,7 +48,7 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
 
 def require(name: str, value: float, low: float, high: float = math.inf) -> None:
     """Refuse anything but a number from `low` to `high`."""
-    if not (isinstance(value, float | int | Real) and low <= value <= high):
+    if not (isinstance(value, _NUMBERS) and low <= value <= high):
         valid = f"at least {low:g}" if high == math.inf else f"from {low:,.10g} to {high:,.10g}"
         raise InputError(f"{name} must be a number {valid}, not {value!r}")
 

@@ -23,7 +23,7 @@ from desim.experiments.catalogue import built_in
 from desim.experiments.results import MANIFEST, ResultTables
 from desim.experiments.scenario import Scenario
 from desim.experiments.task import Sources, Task, changed
-from desim.kernel.world import World
+from desim.kernel.world import BaseWorld
 from desim.models.policies.base import Oracle
 
 MOST_CASES = 2_000
@@ -41,7 +41,7 @@ class Case:
 
     varied: dict[str, Any]
     settings: Settings
-    world: World  # never run: it tells what the case holds
+    world: BaseWorld  # never run: it tells what the case holds
 
 
 class Experiment:
@@ -248,7 +248,7 @@ class Experiment:
         return shlex.join(words)
 
 
-def _policy_names(wanted: str | Iterable[str] | None, world: World) -> tuple[str, ...]:
+def _policy_names(wanted: str | Iterable[str] | None, world: BaseWorld) -> tuple[str, ...]:
     if wanted is None:
         wanted = world.compared
     names = [wanted] if isinstance(wanted, str) else list(wanted)

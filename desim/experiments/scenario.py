@@ -5,6 +5,7 @@ import inspect
 import sys
 import types
 import uuid
+from annotationlib import Format
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from desim.core.settings import Settings
 from desim.core.streams import globals_restored, seed_globals, stream
 from desim.experiments.catalogue import locate
 from desim.experiments.mistakes import missing_waits
-from desim.kernel.world import World
+from desim.kernel.world import BaseWorld
 
 
 class Scenario:
@@ -30,7 +31,7 @@ class Scenario:
     def __init__(
         self,
         settings: type[Settings],
-        build: Callable[..., World],
+        build: Callable[..., BaseWorld],
         *,
         runs: int = 100,
         shared: bool = False,
@@ -49,7 +50,7 @@ class Scenario:
         self.about = inspect.cleandoc(script.get("__doc__") or "").partition("\n")[0]
         self.source: bytes | None = None  # if it was loaded from a script, which workers then run
 
-    def build(self, settings: Settings, seed: int = 0, run: int = 0) -> World:
+    def build(self, settings: Settings, seed: int = 0, run: int = 0) -> BaseWorld:
         """A new world for one run. A mistake in the script is reported with its line."""
         rng = [stream(seed, run, "build")] if self._takes_rng else []
         try:
@@ -58,11 +59,11 @@ class Scenario:
             raise InputError(f"{error}{user_line(error)}") from None
         except Exception as error:
             raise blame(error, f"scenario {self.name!r}") from error
-        if not isinstance(world, World):
+        if not isinstance(world, BaseWorld):
             raise InputError(f"build() must return a World, Network or Mission, not {world!r}")
         return world
 
-    def sample(self, settings: Settings, seed: int = 0) -> World:
+    def sample(self, settings: Settings, seed: int = 0) -> BaseWorld:
         """Run 0's world, checked, with notes on likely mistakes. It is never run."""
         with globals_restored():
             seed_globals(seed, 0)
@@ -89,8 +90,9 @@ class Scenario:
         return _execute, (self.path, self.source)
 
 
-def _takes_rng(build: Callable[..., World]) -> bool:
-    second = list(inspect.signature(build).parameters.values())[1:2]
+def _takes_rng(build: Callable[..., BaseWorld]) -> bool:
+    signature = inspect.signature(build, annotation_format=Format.STRING)
+    second = list(signature.parameters.values())[1:2]
     return any(
         one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)
         and (one.name == "rng" or one.default is one.empty)

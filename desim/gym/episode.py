@@ -17,7 +17,7 @@ from desim.experiments.scenario import Scenario
 from desim.gym.learners import AgentObservation, Info, Learner, Observe
 from desim.kernel.node import Node
 from desim.kernel.simulation import simulate
-from desim.kernel.world import World
+from desim.kernel.world import BaseWorld
 from desim.models.policies.base import Outcome, View
 
 _POLICY = "learner"
@@ -119,7 +119,7 @@ class _Agents:
         setup = self._setup
         remote = _EnvironmentPolicy(self, setup.observe)
 
-        def build(run: int) -> World:
+        def build(run: int) -> BaseWorld:
             world = setup.scenario.build(setup.settings, seed, run)
             world.add_policies({_POLICY: remote})
             return world

@@ -36,8 +36,14 @@ class Diverged(BaseException):
     """Raised when a world that several policies share turns out to depend on the policy."""
 
 
+class Entangled(BaseException):
+    """Raised when a world that shares its clock with others turns out to need its own."""
+
+
 class Timer(simpy.Event):
     """A timeout that, given a later priority, waits for the ordinary events of its instant."""
+
+    subject: Any  # for its callback
 
     def __init__(
         self, env: simpy.Environment, delay_s: float, priority: EventPriority = NORMAL

@@ -2,10 +2,13 @@
 
 import copy
 import math
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Hashable, Iterable
+from dataclasses import dataclass
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import simpy
 
 from desim.core.errors import InputError, require
@@ -20,8 +23,62 @@ from desim.models.mobility.base import Fixed, Line, Mobility, as_position
 from desim.models.radio.channels import Channel
 
 _PARTS = {"mobility": Mobility, "channel": Channel, "battery": Battery}
-_RESERVED = "health", "meter", "follower", "used_j"
+_RESERVED = "health", "meter", "follower", "used_j", "version", "reads_traffic"
 _CHANGEABLE = {"online", "mobility", "channel", "range_m", "extra_loss_db", "transmit_w"}
+
+
+MAIN = "main"  # the name of a node's first radio
+
+
+@dataclass(eq=False)
+class Transceiver:
+    """One of a node's radios. It has its own airtime."""
+
+    node: Device
+    name: str
+    channel: Channel | None
+    band: str | int | None
+    range_m: float = math.inf
+    transmit_w: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.is_first = self.name == MAIN
+        self.links: dict[tuple[Transceiver, Transceiver], Any] = {}  # by receiver and owner
+        self.outgoing: dict[Any, str] = {}  # its flows, with their receivers' names
+        self.constant: tuple[Channel, float, float] | None = None  # a channel, loss and fixed SNR
+        self.is_broadcasting = False
+        self._load: Load | None = None
+
+    def matches(self, other: Transceiver) -> bool:
+        """Whether two radios hear each other. A first one without a band hears any first one."""
+        if self.node is other.node or not (self.channel or other.channel):
+            return False
+        if self.band is None or other.band is None:
+            return self.is_first and other.is_first and self._is_fitted and other._is_fitted
+        return self.band == other.band
+
+    def account(self) -> None:
+        """Draw `transmit_w` while it has anything to send, however many flows that is."""
+        node = self.node
+        work = None
+        if node.health is Health.WORKING:
+            if self.is_broadcasting:
+                work = "broadcast", ""
+            elif self.outgoing:
+                work = "send", next(iter(self.outgoing.values()))
+        if load := self._load:
+            is_same = (load.activity, load.place) == work and load.watts == self.transmit_w
+            if is_same and load in node.meter.ledger.loads:
+                return
+            node.meter.stop(load)
+            self._load = None
+        if work and (self.transmit_w or node.now <= node.history.traced_s):
+            self._load = node.meter.start(work[0], self.transmit_w, work[1])
+
+    @property
+    def _is_fitted(self) -> bool:
+        """A node that has further radios has a first one only if it has a channel."""
+        return bool(self.channel) or len(self.node.radios) == 1
 
 
 class Device:
@@ -29,7 +86,16 @@ class Device:
 
     role: ClassVar[str] = "node"  # in `nodes.csv`
     fixed_in_run: ClassVar[frozenset[str]] = frozenset(
-        {"name", "battery", "band", "health", "on_traffic"}
+        {
+            "name",
+            "battery",
+            "band",
+            "health",
+            "on_traffic",
+            "serves_users",
+            "backhaul",
+            "buffer_mbit",
+        }
     )
 
     mobility: Mobility = Fixed()
@@ -38,6 +104,9 @@ class Device:
     range_m: float = math.inf
     band: str | int | None = None  # nodes in one band interfere; None is a band to itself
     transmit_w: float = 0.0  # drawn while it is connected or sends
+    serves_users: bool = True  # if it has a channel
+    backhaul: Device | str | None = None
+    buffer_mbit: float = math.inf
     extra_loss_db: float = 0.0
     online: bool = True  # the node's own say in whether it is available
     health: Health = Health.WORKING
@@ -48,6 +117,8 @@ class Device:
     meter: Meter
     history: History
     follower: Follower | None = None  # of an undeclared mobility
+    version = 0  # counts its changes
+    reads_traffic = False
     _lifecycle: Lifecycle
     _movement: Load | None = None
 
@@ -61,6 +132,9 @@ class Device:
         range_m: float | None = None,
         band: str | int | None = None,
         transmit_w: float | None = None,
+        serves_users: bool | None = None,
+        backhaul: Device | str | None = None,
+        buffer_mbit: float | None = None,
     ) -> None:
         given: dict[str, Any] = {
             "name": name,
@@ -70,6 +144,9 @@ class Device:
             "range_m": range_m,
             "band": band,
             "transmit_w": transmit_w,
+            "serves_users": serves_users,
+            "backhaul": backhaul,
+            "buffer_mbit": buffer_mbit,
         }
         for part in "mobility", "channel":
             default = getattr(self, part, None)
@@ -121,6 +198,30 @@ class Device:
         return self.follower.position() if self.follower else self.mobility.at(self._clock.now)
 
     @property
+    def foreseen_mobility(self) -> Mobility:
+        """One that can be asked ahead. For an undeclared one, that is to rest where it is."""
+        return self.mobility if self.mobility.pure else Fixed(*self.position)
+
+    @cached_property
+    def radios(self) -> dict[str, Transceiver]:
+        """Its radios by name, once it runs. The first has the node's own channel and band."""
+        first = Transceiver(self, MAIN, self.channel, self.band, self.range_m, self.transmit_w)
+        return {MAIN: first} | self._further_radios
+
+    @cached_property
+    def ports(self) -> dict[Hashable, Transceiver]:
+        """Radios that its world keeps for it, for a purpose of the world's own."""
+        return {}
+
+    def port(
+        self, purpose: str, channel: Channel | None, band: str | int | None = None
+    ) -> Transceiver:
+        """The radio for one such purpose. Nothing else uses its airtime."""
+        if purpose not in self.ports:
+            self.ports[purpose] = Transceiver(self, purpose, channel, band)
+        return self.ports[purpose]
+
+    @property
     def charge_j(self) -> float:
         """The battery's charge, or NaN without one."""
         return self.meter.ledger.charge_j(self._clock.now)
@@ -140,12 +241,6 @@ class Device:
         """Whether it is working and online."""
         return self.online and self.health is Health.WORKING
 
-    @cached_property
-    def inbox(self) -> simpy.Store:
-        """The messages that have been sent to it, and that it has yet to `receive`."""
-        self._refuse_before_start()
-        return simpy.Store(self._clock)
-
     def charge_below(self, share: float) -> Condition:
         """To wait for: the battery is at or below this share of its capacity."""
         require("the share of the battery", share, 0, 1)
@@ -162,6 +257,36 @@ class Device:
         return self._watch(lambda truth: math.inf if self.available == truth else 0.0)
 
     # What its code may do.
+
+    def add_radio(
+        self,
+        name: str,
+        channel: Channel,
+        band: str | int,
+        range_m: float = math.inf,
+        transmit_w: float = 0.0,
+    ) -> None:
+        """Give it a further radio, which links only to radios in its band."""
+        if "_clock" in vars(self):
+            raise InputError("add radios in build(), or in the node's __init__")
+        if name == MAIN or name in self._further_radios:
+            raise InputError(f"node {self.name!r} already has a radio named {name!r}")
+        if not isinstance(channel, Channel) or band is None:
+            raise InputError("add_radio() takes a name, a channel such as PathLoss(), and a band")
+        require("range_m", range_m, 0)
+        require("transmit_w", transmit_w, 0, 1e15)
+        channel = channel if channel.is_pure else copy.deepcopy(channel)  # it may have a state
+        self._further_radios[name] = Transceiver(self, name, channel, band, range_m, transmit_w)
+
+    def record(self, name: str, value: float) -> None:
+        """Add a point to a time series of its own, for `series.csv` and the report."""
+        self._refuse_before_start()
+        if not (
+            name and isinstance(name, str) and isinstance(value, Real | np.bool_)
+        ) or math.isinf(value):
+            raise InputError(f"record() takes a name and a finite number, not {name!r}, {value!r}")
+        if self.now <= self.history.traced_s:
+            self.history.series.append((name, self.now, float(value)))
 
     def spend(
         self, activity: str, seconds: float, watts: float = 0, joules: float = 0, place: str = ""
@@ -236,8 +361,15 @@ class Device:
         for name in _RESERVED:
             if getattr(type(self), name, None) is not vars(Device).get(name) or name in vars(self):
                 raise InputError(f"{name} is desim's; give that of node {self.name!r} another name")
-        for part in (*_PARTS, "range_m", "transmit_w"):
+        for part in (*_PARTS, "range_m", "transmit_w", "buffer_mbit"):
             self._check_part(part, getattr(self, part))
+        for channel in self.channel, *(radio.channel for radio in self._further_radios.values()):
+            if (
+                channel
+                and self.mobility.pure
+                and type(channel).check_node is not Channel.check_node
+            ):
+                channel.check_node(self.name, self.position)
 
     def power_up(self, clock: Clock, script: Script, traced_s: float, step_s: float) -> None:
         """Start its processes. An undeclared mobility is asked every `step_s`, or 0 for its own."""
@@ -245,6 +377,8 @@ class Device:
             raise InputError(f"create node {self.name!r} inside build(): each run needs a new one")
         self._clock = clock
         self._script = script
+        self.watchers: dict[Callable[[Device, str], None], None] = {}  # told of each change
+        self.reads_traffic = self._has_own("on_traffic")
         self._step_s = step_s
         self.history = History(self.mobility, self.available, traced_s)
         if self._has_own("background"):
@@ -270,6 +404,12 @@ class Device:
             if is_traced:
                 self.history.availability.append((clock.now, self.available))
             self.meter.announce()
+        if self.watchers or "radios" in self.__dict__:
+            self.version += 1
+            if name in ("channel", "range_m", "transmit_w"):
+                setattr(self.radios[MAIN], name, value)
+            for watcher in self.watchers:
+                watcher(self, name)
 
     def report_traffic(self, rate_bps_hz: float, seconds: float) -> None:
         """Call `on_traffic`, and name any mistake in it."""
@@ -284,6 +424,10 @@ class Device:
             pass  # it has failed itself
         finally:
             clock.acting_for = None
+
+    @cached_property
+    def _further_radios(self) -> dict[str, Transceiver]:
+        return {}
 
     def _follow(self) -> None:
         if self.follower:

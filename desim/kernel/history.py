@@ -21,6 +21,7 @@ class History:
         self.traced_s = traced_s
         self.mobilities = [(0.0, mobility)]
         self.availability = [(0.0, available)]
+        self.series: list[tuple[str, float, float]] = []  # names, times and values that it recorded
         self.samples: list[tuple[float, Position]] = []  # all that an undeclared mobility said
 
     def track(self, end_s: float) -> Array:
@@ -30,7 +31,8 @@ class History:
         pieces = []
         for (start_s, mobility), stop_s in zip(self.mobilities, stops_s, strict=True):
             if mobility.pure:
-                times_s = _sample_times_s(mobility, start_s, stop_s, end_s / MOST_TRACK_SAMPLES)
+                step_s = max(mobility.step_s(), end_s / MOST_TRACK_SAMPLES)
+                times_s = mobility.sample_times_s(start_s, stop_s, step_s)
                 pieces.append(np.vstack([times_s, mobility.track(times_s)]))
                 continue
             first = sampled[0].searchsorted(start_s)
@@ -51,12 +53,6 @@ class History:
                 continues = spans and spans[-1][1] == start_s
                 spans.append((spans.pop()[0] if continues else start_s, stop_s))
         return spans
-
-
-def _sample_times_s(mobility: Mobility, start_s: float, stop_s: float, least_s: float) -> Array:
-    steps = max(1, math.ceil((stop_s - start_s) / max(mobility.step_s(), least_s, 1e-9)))
-    corners_s = np.clip(mobility.corners_s(), start_s, stop_s)
-    return np.union1d(np.linspace(start_s, stop_s, steps + 1), corners_s)
 
 
 class Follower:

@@ -10,7 +10,7 @@ from desim.core.errors import unknown
 from desim.core.records import Table, join, table
 from desim.kernel.node import Node
 from desim.kernel.script import Event
-from desim.kernel.world import World
+from desim.kernel.world import BaseWorld
 from desim.models.energy import ScheduleRow
 
 _NO_CHOICES = table(("node", "step", "time_s", "choice", "reward", "agent"), [])
@@ -19,7 +19,7 @@ _NO_CHOICES = table(("node", "step", "time_s", "choice", "reward", "agent"), [])
 class RunTables(Mapping[str, Table]):
     """One policy's run in a world that has finished. `common` is shared by all that ran in it."""
 
-    def __init__(self, world: World, run: int, policy: str, common: dict[str, Table]) -> None:
+    def __init__(self, world: BaseWorld, run: int, policy: str, common: dict[str, Table]) -> None:
         self._world = world
         self._run = run
         self._policy = policy
@@ -38,6 +38,7 @@ class RunTables(Mapping[str, Table]):
                     ("events", self._events),
                 ]
             },
+            "series": partial(self._once, "series", self._series),
             **world.more_tables(run, policy),
         }
 
@@ -49,10 +50,11 @@ class RunTables(Mapping[str, Table]):
         return self._made[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._makers)
+        has_series = any(node.history.series for node in self._world.nodes.values())
+        return (name for name in self._makers if name != "series" or has_series)
 
     def __len__(self) -> int:
-        return len(self._makers)
+        return sum(1 for _ in self)
 
     def _once(self, name: str, make: Callable[[], Table]) -> Table:
         if name not in self._common:
@@ -100,6 +102,12 @@ class RunTables(Mapping[str, Table]):
         ]
         columns = "node", "kind", "capacity_j", "initial_j", "reserve_j", "end_s", "role"
         return table(columns, rows)
+
+    def _series(self) -> Table:
+        rows = [
+            (node.name, *row) for node in self._world.nodes.values() for row in node.history.series
+        ]
+        return table(("node", "name", "time_s", "value"), rows)
 
     def _events(self) -> Table:
         return table(Event._fields, self._world.script.events)

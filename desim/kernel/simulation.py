@@ -23,22 +23,22 @@ from desim.core.errors import InputError
 from desim.core.records import Batch, Record, Table
 from desim.core.streams import global_state, globals_restored, seed_globals
 from desim.core.units import Array
-from desim.kernel.clock import Clock, Diverged
+from desim.kernel.clock import Clock, Diverged, Entangled
 from desim.kernel.record import RunTables
 from desim.kernel.trace import Trace
-from desim.kernel.world import World
+from desim.kernel.world import BaseWorld
 
 Records = dict[str, Record]  # by policy
 
 
-def simulate(build: Callable[[int], World], batch: Batch, shared: bool = False) -> Records:
+def simulate(build: Callable[[int], BaseWorld], batch: Batch, shared: bool = False) -> Records:
     """Each policy's record of a batch. `build` makes a new world for a run."""
     with globals_restored():
         return _Simulation(build, batch, shared).records()
 
 
 class _Simulation:
-    def __init__(self, build: Callable[[int], World], batch: Batch, shared: bool) -> None:
+    def __init__(self, build: Callable[[int], BaseWorld], batch: Batch, shared: bool) -> None:
         self._build = build
         self._batch = batch
         self._sample = self._new_world(batch.runs.start, is_sample=True)  # it never runs
@@ -46,9 +46,14 @@ class _Simulation:
 
     def records(self) -> Records:
         """Run the batch."""
+        if not self._sample.ends_itself:
+            with suppress(Entangled):
+                return self._sharing_clocks()
+        self._is_shared = False
+        return _added(self._each_alone())
+
+    def _sharing_clocks(self) -> Records:
         batch = self._batch
-        if self._sample.ends_itself:
-            return _added(self._each_alone())
         offered = self._sample.policies
         batched = [name for name in batch.policies if name in offered and offered[name].batched]
         records: Records = {}
@@ -59,7 +64,7 @@ class _Simulation:
         return {name: records.get(name) or self._together([name])[name] for name in batch.policies}
 
     def _each_alone(self) -> Iterator[Records]:
-        """Where the end differs, each run of each policy has a clock of its own."""
+        """Each run of each policy on a clock of its own."""
         for run in self._batch.runs:
             memo: dict[str, Any] = {}
             for name in self._batch.policies:
@@ -94,7 +99,7 @@ class _Simulation:
             yield self._play(worlds, runs, policies)
             first = runs.stop
 
-    def _new_world(self, run: int, is_sample: bool = False) -> World:
+    def _new_world(self, run: int, is_sample: bool = False) -> BaseWorld:
         seed_globals(self._batch.seed, run)
         world = self._build(run)
         world.prepare()
@@ -102,7 +107,7 @@ class _Simulation:
             self._copy_outside_models(world)
         return world
 
-    def _copy_outside_models(self, world: World) -> None:
+    def _copy_outside_models(self, world: BaseWorld) -> None:
         """A model or policy made outside `build` may have a state, so each run gets a copy."""
         copies: dict[int, Any] = {}
         for node in world.nodes.values():
@@ -118,14 +123,14 @@ class _Simulation:
             if any(id(part) in copies for part in cue.objects if hasattr(part, "pure")):
                 raise InputError(f"the script's '{cue}' acts on a model; make that inside build()")
 
-    def _rehearse(self, runs: range, policy: str) -> list[World]:
+    def _rehearse(self, runs: range, policy: str) -> list[BaseWorld]:
         """New worlds for these runs, started and untraced."""
         worlds = list(map(self._new_world, runs[:1] if self._is_shared else runs))
         self._start(worlds, runs, [policy], traced=False)
         return worlds
 
     def _start(
-        self, worlds: Sequence[World], runs: range, policies: Sequence[str], traced: bool = True
+        self, worlds: Sequence[BaseWorld], runs: range, policies: Sequence[str], traced: bool = True
     ) -> Clock:
         seed_globals(self._batch.seed, runs.start, "run")
         clock = Clock(policies)
@@ -136,11 +141,11 @@ class _Simulation:
             world.start(clock, self._batch.seed, None if is_shared else run, traced_s)
         return clock
 
-    def _kept(self, world: World, runs: range) -> Sequence[int]:
+    def _kept(self, world: BaseWorld, runs: range) -> Sequence[int]:
         """The runs whose history is needed, for a trace or for a metric of the user's."""
         return runs if world.metrics else sorted(self._batch.traced.intersection(runs))
 
-    def _play(self, worlds: Sequence[World], runs: range, policies: Sequence[str]) -> Records:
+    def _play(self, worlds: Sequence[BaseWorld], runs: range, policies: Sequence[str]) -> Records:
         first = worlds[0]
         first.look_ahead(policies, partial(self._rehearse, runs))
         clock = self._start(worlds, runs, policies)
@@ -150,15 +155,15 @@ class _Simulation:
             for world in worlds:
                 world.finish()
             each_run = dict(zip(runs, itertools.cycle(worlds)))
-            common: defaultdict[World, dict[str, Table]] = defaultdict(dict)
+            common: defaultdict[BaseWorld, dict[str, Table]] = defaultdict(dict)
             return {name: self._record(name, each_run, kept, common) for name in policies}
 
     def _record(
         self,
         policy: str,
-        worlds: dict[int, World],
+        worlds: dict[int, BaseWorld],
         kept: Sequence[int],
-        common: dict[World, dict[str, Table]],
+        common: dict[BaseWorld, dict[str, Table]],
     ) -> Record:
         """One policy's metrics and traces, from the finished world of each run."""
         first_run = min(worlds)
@@ -171,13 +176,16 @@ class _Simulation:
                 measured[metric][run - first_run] = _value(metric, world, policy, run, tables)
             if run in self._batch.traced:
                 record.traces[run] = dict(tables)
+        for run, world in worlds.items():
+            for metric, value in world.more_metrics().items():
+                measured[metric][run - first_run] = value
         for metric in measured.keys() & record.metrics.keys():
             raise InputError(f"there is already a built-in metric named {metric!r}")
         record.metrics.update(measured)
         return record
 
 
-def _value(metric: str, world: World, policy: str, run: int, tables: RunTables) -> float:
+def _value(metric: str, world: BaseWorld, policy: str, run: int, tables: RunTables) -> float:
     """One of the user's metrics in one run."""
     function = world.metrics[metric]
     with world.env.blaming(f"the metric {metric!r}", function):

@@ -12,10 +12,13 @@ import simpy
 
 from desim.core.errors import InputError, require, unknown
 from desim.core.records import Record, Table
-from desim.core.streams import stream
+from desim.core.streams import Substreams, stream
 from desim.core.units import Array
 from desim.kernel.agent import Agent
 from desim.kernel.clock import Clock
+from desim.kernel.contacts import Contacts
+from desim.kernel.device import Device, Transceiver
+from desim.kernel.link import Air
 from desim.kernel.medium import Medium
 from desim.kernel.meter import Activity, Condition, wait
 from desim.kernel.node import Node
@@ -28,20 +31,18 @@ type Rehearse = Callable[[str], Sequence[Any]]  # starts new worlds under a poli
 NO_POLICY = "default"  # names the results of a world that compares no policies
 
 
-class World:
-    """Nodes on one clock, for `duration_s`. `Network` and `Mission` build worlds of their own kind.
-
-    `bandwidth_mhz` is that of any channel that does not state its own.
-    """
+class BaseWorld:
+    """All that a world is but for its messages. Users build a `World`, which adds those."""
 
     step = "step"  # what the curves are taken at
     step_s = 0.0  # if its decisions come at even steps
     ends_itself = False  # when its nodes are done, rather than after `duration_s`
 
-    fixed_in_run: ClassVar[frozenset[str]] = frozenset({"duration_s", "bandwidth_mhz"})
+    fixed_in_run: ClassVar[frozenset[str]] = frozenset(
+        {"duration_s", "bandwidth_mhz", "coherence_s"}
+    )
 
     # These are there once it has started.
-    medium: Medium
     env: Clock
     seed: int
     run: int | None  # None if this one world stands for all runs
@@ -54,9 +55,11 @@ class World:
         *,
         duration_s: float = math.inf,
         bandwidth_mhz: float | None = None,
+        coherence_s: float = 1.0,
     ) -> None:
         self.duration_s = duration_s
         self.bandwidth_mhz = bandwidth_mhz
+        self.coherence_s = coherence_s
         self.nodes: dict[str, Node] = {}
         self.script = Script()
         self.policies: dict[str, Policy] = {}
@@ -187,6 +190,47 @@ class World:
 
     # What its nodes call.
 
+    @cached_property
+    def medium(self) -> Medium:
+        """The air between its nodes."""
+
+        def fades() -> Substreams:
+            return Substreams(int(self.stream("the fading").integers(2**63)))
+
+        return Medium(Air(self.env, self.bandwidth_mhz, self.coherence_s, fades))
+
+    @cached_property
+    def contacts(self) -> Contacts:
+        """Who is in range of whom. They are solved only once something asks."""
+        contacts = Contacts(self.env, self.nodes.values())
+
+        def greet(one: Transceiver, other: Transceiver, is_up: bool) -> None:
+            if is_up and contacts.count(one.node, other.node) == 1:
+                self.nodes[one.node.name].note_newcomer(other.node)
+                self.nodes[other.node.name].note_newcomer(one.node)
+
+        contacts.listeners.append(greet)
+        return contacts
+
+    def post(
+        self, source: Node, destination: Any, mbit: float, within_s: float, priority: float
+    ) -> None:
+        """Create a message."""
+        raise NotImplementedError
+
+    def backhaul_of(self, node: Node) -> list[Node]:
+        """The node's backhaul, then that one's, and so on."""
+        chain = [node]
+        while (name := chain[-1].backhaul) is not None:
+            try:
+                chain.append(self.node(name))
+            except InputError as error:
+                raise InputError(f"the backhaul of {chain[-1].name!r}: {error}") from None
+            if chain[-1] in chain[:-1]:
+                names = " → ".join(node.name for node in chain)
+                raise InputError(f"a backhaul leads back to itself: {names}")
+        return chain[1:]
+
     @property
     def compared_policy(self) -> Policy:
         """The policy under comparison."""
@@ -206,13 +250,13 @@ class World:
         self._unplayed = copy.deepcopy(policy)
         return policy
 
-    def node(self, node: Node | str) -> Node:
+    def node(self, node: Device | str) -> Node:
         """One of its nodes, given as itself or by name."""
-        if not isinstance(node, Node):
+        if not isinstance(node, Device):
             return self[node]  # type: ignore[no-any-return]
         if self.nodes.get(node.name) is not node:
             raise InputError(f"node {node.name!r} is not in this world; add() it in build()")
-        return node
+        return self.nodes[node.name]
 
     def stream(self, *owner: str | int) -> np.random.Generator:
         """A random stream of this run."""
@@ -250,8 +294,8 @@ class World:
 
     @property
     def shape(self) -> Hashable:
-        """What worlds must have in common to share a clock."""
-        return self.duration_s
+        """What worlds must have in common to share a clock. By default each has its own."""
+        return self
 
     def check(self) -> None:
         """Refuse a world that cannot run, and note what is likely a mistake."""
@@ -269,11 +313,14 @@ class World:
         require("duration_s", self.duration_s, 1e-6, math.inf if self.ends_itself else 1e13)
         if self.bandwidth_mhz is not None:
             require("bandwidth_mhz", self.bandwidth_mhz, 1e-9, 1e9)
+        require("coherence_s", self.coherence_s, 1e-6, 1e9)
         self.headline = self.headline or "energy_j"
         if not self.nodes:
             raise InputError("a world needs at least one node")
         for node in self.nodes.values():
             node.check_parts()
+            if node.backhaul is not None:
+                self.backhaul_of(node)
 
     def look_ahead(self, policies: Sequence[str], rehearse: Rehearse) -> None:
         """Before the start, learn what an oracle needs from a trial run of like worlds."""
@@ -285,7 +332,6 @@ class World:
         self.run = run
         self.traced_s = traced_s
         self.env = clock
-        self.medium = Medium(clock, self.nodes.values(), self.bandwidth_mhz, self.stream)
         for node in self.nodes.values():
             node.join(self)
         self.script.begin(clock, traced_s)
@@ -314,6 +360,10 @@ class World:
         used_j = [sum(node.used_j for node in world.nodes.values()) for world in worlds]
         return Record([{"energy_j": np.array(used_j, float)}])
 
+    def more_metrics(self) -> dict[str, float]:
+        """Those that only some runs have, such as of messages."""
+        return {}
+
     def choices(self, run: int, policy: str) -> list[Table]:
         """The parts of a traced run's `choices.csv`."""
         return [agent.choices() for agents in self.agents.values() for agent in agents]
@@ -334,7 +384,7 @@ class World:
         """The tables that follow from a record's `sums` over all runs."""
         return {}
 
-    def absorb(self, other: World) -> None:
+    def absorb(self, other: BaseWorld) -> None:
         """Take over another world's nodes and script, and all that is added to it later."""
         for node in other.nodes.values():
             self.add(node)
@@ -348,4 +398,4 @@ class World:
             raise InputError(advice)
 
 
-System = World  # the name by which scenarios annotate what they build
+World = BaseWorld

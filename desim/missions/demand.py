@@ -54,6 +54,10 @@ class Demand(ABC):
         """Refuse a surge that is too large. This needs no run."""
         self.check_size(people * (factor - 1), seconds)
 
+    def raised_s(self, cluster: int, visit_s: float, count: int) -> list[float]:
+        """When each of the `count` requests was raised that the visit at `visit_s` cleared."""
+        return [visit_s] * count
+
     def account(self) -> Table:
         """Where requests wait: what became of each cluster's by the deadline."""
         return {}
@@ -109,7 +113,7 @@ class InstantDemand(Demand):
             probability = self._surged(cluster, now_s) if self._surges else self.probability
             # Every policy meets the same visits, so each is worked out once.
             key = cluster, visit, probability, loss_db
-            if not (service := survivors.services.get(key)):
+            if survivors.interference or not (service := survivors.services.get(key)):
                 snr, chance = survivors.hear(cluster, visit, loss_db)
                 service = survivors.serve(snr, (chance < probability).nonzero()[0])
                 survivors.services[key] = service
@@ -211,6 +215,10 @@ class WaitingDemand(Demand):
         # A surge starts now, so the rows that a visit has cleared keep their numbers.
         order = both[0].argsort(kind="stable")
         self._queues[cluster] = _Queue(*(column[order] for column in both))
+
+    def raised_s(self, cluster: int, visit_s: float, count: int) -> list[float]:
+        queue = self._queues[cluster]
+        return queue.raised_s[queue.served_s == visit_s].tolist()  # type: ignore[no-any-return]
 
     def account(self) -> Table:
         """`waited_s` adds up the waits of the served requests, and `waited_all_s` those of all.

@@ -78,7 +78,7 @@ class RelayedMission(Mission, SlottedWorld):
         self._carried_mbit: list[list[float]] = []  # by slot and UAV, if the run is traced
         self._delay_s = 0.0
         with super().lead(worlds, runs, kept):
-            self.selection.after_slot.append(partial(self._forward, self.selection))
+            self._selection.after_slot.append(partial(self._forward, self._selection))
             yield
 
     def arrive(self, uav: MissionUAV, cluster: int) -> Visit:

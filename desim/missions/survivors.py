@@ -8,11 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from desim.core.streams import Substreams
+from desim.core.streams import Substreams, stream
 from desim.core.units import Array, from_db
 from desim.flight.graph import ClusterGraph
+from desim.kernel.device import Transceiver
+from desim.kernel.node import Node
 from desim.models.radio.access import Access
 from desim.models.radio.channels import Channel, Path
+from desim.models.radio.sharing import sinr
 
 _BLOCK_DRAWS = 3072  # a small cluster's fading is drawn for several visits at once
 _FIRST_VISITS = 8  # in the first of those blocks, since most clusters get few
@@ -85,6 +88,7 @@ class Survivors:
         self.key = key
         self.now_s = 0.0  # when the latest visit began
         self.services: dict[tuple[int, int, float, float], Service] = {}  # for instant demand
+        self.interference: dict[int, Array] = {}  # by cluster, at each resident in the latest visit
         self._residents = residents
         self._altitude_m = altitude_m
         self._is_timeless = radio.channel.is_timeless
@@ -115,7 +119,24 @@ class Survivors:
         if key not in self._blocks:
             self._blocks[key] = self._draw(cluster, block, (size, people))
         snr, chance = self._blocks[key]
-        return snr[row] * from_db(-loss_db) if loss_db else snr[row], chance[row]
+        heard = snr[row] * from_db(-loss_db) if loss_db else snr[row]
+        if self.interference:
+            heard = np.maximum(sinr(heard, self.interference.get(cluster, 0)), 1e-30)
+        return heard, chance[row]
+
+    def listen(self, cluster: int, visit: int, uav: Node) -> None:
+        """Note what a cluster's residents get of all others who are on the air in a UAV's band."""
+        ground_m = uav.position[2] - self._altitude_m
+        homes_m = self._path(cluster).receiver + np.array([[0], [0], [ground_m]])
+        rng = stream(*self.key, "interference", cluster, visit)
+        self.interference[cluster] = uav.world.medium.interference(self._port(uav), homes_m, rng)
+
+    def transmit(self, uav: Node, seconds: float) -> None:
+        """Put a visit on the air in its UAV's band, as one transmission for the whole group."""
+        uav.world.medium.occupy(self._port(uav), seconds)
+
+    def _port(self, uav: Node) -> Transceiver:
+        return uav.port("visits", self.radio.channel, uav.band)
 
     def serve(self, snr: Array, asking: Array) -> Service:
         """Serve as many of the strongest askers as reach the rate target."""

@@ -155,6 +155,7 @@ class Orbit(Mobility):
     """A satellite as one observer sees it."""
 
     pure = True
+    is_timetabled = True
 
     satrec: Satrec
     observer: _Observer

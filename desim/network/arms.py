@@ -15,8 +15,8 @@ from numpy.random import Generator
 from desim.core.declarations import alike
 from desim.core.streams import Shape, Substreams, stream
 from desim.core.units import Array
-from desim.kernel import medium
 from desim.kernel.node import Node
+from desim.models.radio import sharing
 from desim.models.radio.channels import Channel, Path
 from desim.models.radio.fading import Fading
 
@@ -90,13 +90,16 @@ class PositionTable:
 
 
 class Arm:
-    """`nodes` holds its copy in each world."""
+    """`nodes` holds its copy in each world. With a `channel`, it is only an interferer."""
 
-    def __init__(self, nodes: Sequence[Node]) -> None:
+    def __init__(self, nodes: Sequence[Node], channel: Channel | None = None) -> None:
+        self._channel = channel
         self.nodes = nodes
         self.name = nodes[0].name
         self.track = PositionTable(nodes)
-        self.is_up = np.array([node.available and bool(node.channel) for node in nodes])
+        self.is_up = np.array(
+            [bool(channel or (node.available and node.channel)) for node in nodes]
+        )
         self._radios: Radios | None = None
         self._drawn: tuple[list[Fading], Array] | None = None
 
@@ -108,7 +111,7 @@ class Arm:
     def note_change(self, world: int, attributes: set[str]) -> None:
         """Follow a change to its node in one world."""
         node = self.nodes[world]
-        self.is_up[world] = node.available and bool(node.channel)
+        self.is_up[world] = bool(self._channel or (node.available and node.channel))
         if "mobility" in attributes:
             self.track.moved(world)
         if attributes & {"channel", "range_m", "extra_loss_db"}:
@@ -118,7 +121,7 @@ class Arm:
     def radios(self) -> Radios:
         """Its channel, range and loss in each world, as they are now."""
         if self._radios is None:
-            self._radios = Radios(self.nodes)
+            self._radios = Radios(self.nodes, self._channel)
         return self._radios
 
     def look_again(self) -> None:
@@ -136,7 +139,9 @@ class Arm:
                 rng = self._own_streams.at(run, block.first_slot + rows.start + row)
                 part = part_of(path, world, row)
                 shape = (1, 1, block.users)
-                gains[row, column] = medium.own_fade(radios.channels[world], part, rng, shape)[0, 0]
+                gains[row, column] = sharing.own_fade(radios.channels[world], part, rng, shape)[
+                    0, 0
+                ]
         return gains
 
     @cached_property
@@ -160,7 +165,7 @@ class Arm:
         ]
         draws = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
         if not all(fading.pure for fading in fadings):
-            medium.checked_powers(draws, "draw")
+            sharing.checked_powers(draws, "draw")
         self._drawn = list(map(copy.copy, fadings)), draws
         return draws
 
@@ -168,8 +173,8 @@ class Arm:
 class Radios:
     """The channel, range and loss of one node in each world."""
 
-    def __init__(self, nodes: Sequence[Node]) -> None:
-        self.channels = [node.channel or _SILENT for node in nodes]
+    def __init__(self, nodes: Sequence[Node], channel: Channel | None) -> None:
+        self.channels = [channel or node.channel or _SILENT for node in nodes]
         self.range_m = by_world([[node.range_m] for node in nodes])
         self.loss_db = by_world([[node.extra_loss_db] for node in nodes])
         self._settings = self.range_m.tolist(), self.loss_db.tolist()
@@ -196,11 +201,11 @@ class Radios:
         """The mean SNR by slot × world × user."""
         loss_db = self.loss_db + users_loss_db
         if self.is_common:
-            return medium.mean_snr(self.channels[0].mean_snr(path), path, loss_db)
+            return sharing.mean_snr(self.channels[0].mean_snr(path), path.ground_m.shape, loss_db)
         snr = np.empty((len(path.ground_m), len(self.channels), path.ground_m.shape[2]))
         for world, channel in enumerate(self.channels):
             snr[:, world : world + 1] = channel.snr_on(part_of(path, world))
-        return medium.mean_snr(snr, path, loss_db)
+        return sharing.mean_snr(snr, path.ground_m.shape, loss_db)
 
     def expect(
         self, question: Callable[[Channel, Path, Array], Array], path: Path, mean_snr: Array

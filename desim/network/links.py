@@ -1,7 +1,7 @@
 """The links between all users and nodes, worked out some slots ahead."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from desim.core.units import Array
-from desim.kernel import medium
 from desim.kernel.node import Node
-from desim.kernel.world import World
+from desim.kernel.world import BaseWorld
 from desim.models.policies.base import ALL, Arms
-from desim.models.radio import interference
-from desim.models.radio.channels import Path
+from desim.models.radio import interference, sharing
+from desim.models.radio.channels import Channel, Path
 from desim.network.arms import BLOCK_SLOTS, Arm, Block, PositionTable, by_world, gains
 
 type ByWorld = Sequence[Sequence[Node]]  # the same nodes in each world
@@ -40,10 +39,12 @@ class Slots:
 
 
 @dataclass
-class _Band:
+class Band:
     """Arms that interfere, and so are worked out together. Most arms are alone in theirs."""
 
+    name: object
     arms: list[int]
+    rivals: Sequence[Arm] = ()  # others who are on the air in it
     valid_until: int = 0  # a row of the block
     changed_slot: float = -math.inf
     is_silent: bool = True  # none of its nodes is available, and nothing was worked out
@@ -52,7 +53,7 @@ class _Band:
 class _Signal(NamedTuple):
     """Of some arms, by slot × world × user. The slots of each arm follow those of the last."""
 
-    arms: slice
+    arms: Sequence[Arm]
     path: Path
     mean_snr: Array
     snr: Array
@@ -65,7 +66,7 @@ class Links:
     """
 
     def __init__(
-        self, worlds: Sequence[World], runs: range, slots: Slots, users: ByWorld, arms: ByWorld
+        self, worlds: Sequence[BaseWorld], runs: range, slots: Slots, users: ByWorld, arms: ByWorld
     ) -> None:
         self.worlds = worlds
         self.runs = runs
@@ -81,6 +82,9 @@ class Links:
         self.expected = np.zeros(shape)  # in bit/s/Hz, whether or not the link is usable
         self.scale = np.ones(shape, np.float32) if worlds[0].bandwidth_mhz else None
         self.sinr = np.zeros((*shape[:2], len(runs), len(self.users)), np.float32)
+        self.snr = np.zeros(shape, np.float32) if self._may_be_disturbed else None  # with fading
+        self.mean_snr: Array | None = None  # if a policy measures
+        self._rivals: dict[tuple[Node, int], Arm] = {}
         self._in_reach = np.zeros(shape, bool)
 
         self.slot = -1
@@ -93,8 +97,8 @@ class Links:
         self._user_tracks = [PositionTable(nodes) for nodes in self.users]
         self._user_positions: Array | None = None
         self._read_users()
-        self._bands = self._group_by_band()
-        self._band_of = {arm: band for band in self._bands for arm in band.arms}
+        self.bands = self._group_by_band()
+        self._band_of = {arm: band for band in self.bands for arm in band.arms}
         self._next_refresh = 0
         self.arm_of = _numbered([arm.nodes for arm in self.arms])
         self.user_of = _numbered(self.users)
@@ -114,16 +118,52 @@ class Links:
         if self._offer_may_change[row]:
             self._list_offered()
 
+    def disturb(self, band: Band, rivals: Iterable[tuple[Node, Channel]]) -> None:
+        """Name the other nodes that are on the air in a band, for the slots to come."""
+        if (arms := [self._rival(*rival) for rival in rivals]) != list(band.rivals):
+            band.rivals = arms
+            self._invalidate(band)
+
+    def power(self, node: Node, channel: Channel) -> Array:
+        """What each user receives of another node in the present slot, over the noise."""
+        self._follow_changes()
+        return self._signal([self._rival(node, channel)], slice(self.row, self.row + 1)).snr[0, 0]
+
+    def measurements(self) -> tuple[Array, Array]:
+        """Each link's SNR and SINR in the present slot without fading, in dB."""
+        assert self.mean_snr is not None
+        is_up = np.array([arm.is_up for arm in self.arms])[..., None]
+        snr = np.maximum(self.mean_snr[:, self.row] * is_up, 1e-30)
+        sinr = snr.copy()
+        for band in self.bands:
+            if len(band.arms) > 1 or band.rivals:
+                rows = slice(self.row, self.row + 1)
+                rivals = [self._signal([arm], rows).mean_snr for arm in band.rivals]
+                sinr[band.arms] = sharing.mutual_sinr(np.vstack([snr[band.arms], *rivals]))[
+                    : len(band.arms)
+                ]
+        return 10 * np.log10(snr), 10 * np.log10(sinr)
+
     def by_column(self, table: Array) -> Array:
         """A table of arm × world × user as one of arm × column. One column may stand for all."""
         flat = table.reshape(len(table), table.shape[1] * table.shape[2])
         return flat if flat.shape[1] in (1, self.columns) else np.tile(flat, len(self.runs))
 
-    def _group_by_band(self) -> list[_Band]:
-        bands: dict[object, _Band] = {}
+    @property
+    def _may_be_disturbed(self) -> bool:
+        return len(self.runs) == 1 and any(arm.nodes[0].band is not None for arm in self.arms)
+
+    def _rival(self, node: Node, channel: Channel) -> Arm:
+        key = node, id(channel)
+        if key not in self._rivals:
+            self._rivals[key] = Arm([node], channel)
+        return self._rivals[key]
+
+    def _group_by_band(self) -> list[Band]:
+        bands: dict[object, Band] = {}
         for number, arm in enumerate(self.arms):
             band = arm.nodes[0].band
-            bands.setdefault(arm if band is None else band, _Band([])).arms.append(number)
+            bands.setdefault(arm if band is None else band, Band(band, [])).arms.append(number)
         return list(bands.values())
 
     def _start_block(self, first_slot: int) -> None:
@@ -133,11 +173,11 @@ class Links:
         self._offer_may_change = np.zeros(BLOCK_SLOTS + 1, bool)
         self._user_positions = None
         self._next_refresh = 0
-        for arm in self.arms:
+        for arm in (*self.arms, *self._rivals.values()):
             arm.forget()
         for track in self._user_tracks:
             track.forget()
-        for band in self._bands:
+        for band in self.bands:
             band.valid_until = 0
 
     def _read_users(self) -> None:
@@ -157,11 +197,16 @@ class Links:
                     self._user_positions = None
             elif node in self.arm_of:
                 self._follow_arm(*self.arm_of[node], attributes)
+            for (rival, _), arm in self._rivals.items():
+                if rival is node:
+                    arm.note_change(0, attributes)
+                    for band in self.bands:
+                        self._invalidate(band)
         self._clock.changed.clear()
         if of_users - {"mobility"}:
             self._read_users()
         if of_users - {"transmit_w", "channel"}:
-            for band in self._bands:
+            for band in self.bands:
                 if not band.is_silent:
                     self._invalidate(band)
 
@@ -173,7 +218,7 @@ class Links:
         elif attributes != {"transmit_w"}:
             self._invalidate(band)
 
-    def _invalidate(self, band: _Band) -> None:
+    def _invalidate(self, band: Band) -> None:
         band.valid_until = 0
         band.changed_slot = self.slot if self.slot and not band.is_silent else band.changed_slot
         self._next_refresh = 0
@@ -182,7 +227,7 @@ class Links:
         users_are_live = any(track.live for track in self._user_tracks)
         if users_are_live:
             self._user_positions = None
-        for band in self._bands:
+        for band in self.bands:
             if band.valid_until > self.row:
                 continue
             band.is_silent = not any(self.arms[arm].is_up.any() for arm in band.arms)
@@ -191,16 +236,19 @@ class Links:
                 self.usable[band.arms, self.row :] = False
                 self._offer_may_change[self.row] = True
                 continue
-            for arm in band.arms:
-                self.arms[arm].look_again()
+            for arm in self._all_in(band):
+                arm.look_again()
             ahead = 1 if users_are_live else self._slots_ahead(band)
             band.valid_until = min(self.row + ahead, len(self.block.times_s))
             self._work_out(band, slice(self.row, band.valid_until))
-        self._next_refresh = min(band.valid_until for band in self._bands)
+        self._next_refresh = min(band.valid_until for band in self.bands)
 
-    def _slots_ahead(self, band: _Band) -> int:
+    def _all_in(self, band: Band) -> list[Arm]:
+        return [*(self.arms[arm] for arm in band.arms), *band.rivals]
+
+    def _slots_ahead(self, band: Band) -> int:
         """How far to work ahead: the longer a band has been steady, the further."""
-        arms = [self.arms[arm] for arm in band.arms]
+        arms = self._all_in(band)
         if any(arm.track.live or not arm.radios.is_pure for arm in arms):
             return 1
         links = len(arms) * self.columns
@@ -208,22 +256,25 @@ class Links:
         most = _MOST_INTERFERING / links if len(arms) > 1 else BLOCK_SLOTS
         return max(1, int(min(ahead, most)))
 
-    def _work_out(self, band: _Band, rows: slice) -> None:
+    def _work_out(self, band: Band, rows: slice) -> None:
         on_air = [arm for arm in band.arms if self.arms[arm].is_up.any()]
         self.usable[band.arms, rows] = False
-        if len(on_air) == 1:
-            signals = [self._signal(slice(on_air[0], on_air[0] + 1), rows)]
-            expected = self._alone(signals[0], rows)
+        groups = self._twins(on_air)
+        signals = [self._signal(self.arms[numbers], rows) for numbers in groups]
+        if self.snr is not None:
+            self.snr[band.arms, rows] = 0
+        for numbers, signal in zip(groups, signals, strict=True):
+            self._store(numbers, signal, rows)
+        if len(on_air) == 1 and not band.rivals:
+            expected = self._alone(on_air[0], signals[0], rows)
         else:
-            signals = [self._signal(twins, rows) for twins in self._twins(on_air)]
+            signals += [self._signal([arm], rows) for arm in band.rivals]
             expected = self._interfere(on_air, signals, rows)
         for arm, rates in zip(on_air, expected, strict=True):
             self.expected[arm, rows] = rates
             if self.scale is not None:
                 self.scale[arm, rows] = self._bandwidth_shares(arm)
                 self.expected[arm, rows] *= self.scale[arm, rows]
-        for signal in signals:
-            self._mask(signal.arms, rows)
 
     def _twins(self, arms: list[int]) -> list[slice]:
         """Group consecutive arms that have equal channels, so that each group is evaluated once."""
@@ -235,18 +286,23 @@ class Links:
                 stretches.append(slice(arm, arm + 1))
         return stretches
 
-    def _signal(self, numbers: slice, rows: slice) -> _Signal:
-        arms = self.arms[numbers]
-        radios = arms[0].radios
+    def _signal(self, arms: Sequence[Arm], rows: slice) -> _Signal:
         path = self._path(arms, rows)
-        distance_m = _by_arm(path.distance_m, len(arms))
-        reach_m = np.minimum(radios.range_m, self._users_range_m)
+        with self._blaming(arms[0]):
+            mean_snr = arms[0].radios.mean_snr(path, self._users_loss_db)
+            snr = mean_snr.astype(np.float32) * gains(arms, self.block, path, rows)
+        return _Signal(arms, path, mean_snr, snr)
+
+    def _store(self, numbers: slice, signal: _Signal, rows: slice) -> None:
+        count = len(signal.arms)
+        distance_m = _by_arm(signal.path.distance_m, count)
+        reach_m = np.minimum(signal.arms[0].radios.range_m, self._users_range_m)
         self.distance_m[numbers, rows] = distance_m
         self._in_reach[numbers, rows] = (distance_m <= reach_m) & self._users_up
-        with self._blaming(numbers.start):
-            mean_snr = radios.mean_snr(path, self._users_loss_db)
-            snr = mean_snr.astype(np.float32) * gains(arms, self.block, path, rows)
-        return _Signal(numbers, path, mean_snr, snr)
+        for table, values in (self.snr, signal.snr), (self.mean_snr, signal.mean_snr):
+            if table is not None:
+                table[numbers, rows] = _by_arm(values, count)
+        self._mask(numbers, rows)
 
     def _path(self, arms: Sequence[Arm], rows: slice) -> Path:
         """From these arms to all users. The slots of each arm follow those of the one before."""
@@ -268,12 +324,11 @@ class Links:
             np.concatenate([times_s[rows, None, None]] * len(arms)),
         )
 
-    def _alone(self, signal: _Signal, rows: slice) -> Array:
+    def _alone(self, arm: int, signal: _Signal, rows: slice) -> Array:
         """Store the SNR of an arm that nothing interferes with, and return its expected rates."""
-        arm = signal.arms.start
         self.sinr[arm, rows] = signal.snr
         radios = self.arms[arm].radios
-        with self._blaming(arm):
+        with self._blaming(self.arms[arm]):
             rates = radios.expect(
                 lambda c, *both: c.expected_rate(*both), signal.path, signal.mean_snr
             )
@@ -284,19 +339,18 @@ class Links:
         z = interference.points(max(signal.mean_snr.max() for signal in signals))
         powers = []
         transforms = []
-        for numbers, path, mean_snr, snr in signals:
-            arms = self.arms[numbers]
+        for arms, path, mean_snr, snr in signals:
             is_up = np.array([arm.is_up for arm in arms])
             if not is_up.all():
                 is_up = is_up.repeat(len(snr) // len(arms), axis=0)[..., None]
                 snr = snr * is_up
                 mean_snr = mean_snr * is_up
-            with self._blaming(numbers.start):
+            with self._blaming(arms[0]):
                 transform = arms[0].radios.expect(lambda c, *a: c.transform(*a, z), path, mean_snr)
             powers.append(_by_arm(snr, len(arms)))
             transforms.append(_by_arm(transform, len(arms)))
-        self.sinr[on_air, rows] = medium.sinr(_joined(powers))
-        return interference.expected_rates(_joined(transforms), z)
+        self.sinr[on_air, rows] = sharing.mutual_sinr(_joined(powers))[: len(on_air)]
+        return interference.expected_rates(_joined(transforms), z)[: len(on_air)]
 
     def _bandwidth_shares(self, arm: int) -> Array:
         """Each channel's bandwidth over the world's, by which links are compared in bit/s."""
@@ -322,10 +376,10 @@ class Links:
         usable = usable[self.offered]
         self.available = None if usable.all() else self.by_column(usable)
 
-    def _blaming(self, arm: int) -> AbstractContextManager[None]:
-        own = vars(type(self.arms[arm].radios.channels[0]))
+    def _blaming(self, arm: Arm) -> AbstractContextManager[None]:
+        own = vars(type(arm.radios.channels[0]))
         culprit = own.get("fade") or own.get("mean_snr")
-        return self._clock.blaming(f"the channel of node {self.arms[arm].name!r}", culprit)
+        return self._clock.blaming(f"the channel of node {arm.name!r}", culprit)
 
 
 def _by_arm(table: Array, arms: int) -> Array:

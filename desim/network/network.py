@@ -1,6 +1,7 @@
 """Node selection: in each slot, each user's agent picks one node to connect to."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from desim.core.errors import InputError, require
 from desim.kernel.node import Node
@@ -34,6 +35,7 @@ class Network(SlottedWorld):
         bandwidth_mhz: float | None = None,
         coverage_db: float = 0.0,
         link_policy: str | None = None,
+        **world: Any,
     ) -> None:
         self.slots = slots
         self.slot_s = slot_s
@@ -42,7 +44,7 @@ class Network(SlottedWorld):
         self.coverage_db = coverage_db
         self.link_policy = link_policy
         self.plan_slots()
-        super().__init__(nodes, bandwidth_mhz=bandwidth_mhz)
+        super().__init__(nodes, bandwidth_mhz=bandwidth_mhz, **world)
         self.key_metrics = ["throughput_bps_hz", "regret", "handovers", "fairness"]
         self.lower_is_better += ["regret", "handovers", "outage_share"]
 

@@ -14,6 +14,7 @@ from desim.models.policies.classic import (
 )
 from desim.models.policies.geo import Geo
 from desim.models.policies.tracking import Tracker
+from desim.network.cell_choice import A3, LoadAware, Strongest
 
 
 def selection_policies(epsilon: float = 0.1, exploration: float = 2.0) -> dict[str, Policy]:
@@ -28,6 +29,11 @@ def selection_policies(epsilon: float = 0.1, exploration: float = 2.0) -> dict[s
         "best_fixed": BestFixed(),
         "random": Random(),
     }
+
+
+def cell_policies(coverage_db: float = 0.0) -> dict[str, Policy]:
+    """For users who measure the cells' signals."""
+    return {"strongest": Strongest(), "a3": A3(), "load_aware": LoadAware(coverage_db)}
 
 
 def tracking_policies() -> dict[str, Policy]:

@@ -2,23 +2,27 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from desim.core.errors import InputError
 from desim.core.streams import stream
-from desim.core.units import Array
+from desim.core.units import Array, Values
 from desim.kernel.clock import LAST, SAME_INSTANT, Life, Owner, Process, Timer
 from desim.kernel.node import Node
-from desim.kernel.world import World
+from desim.kernel.world import BaseWorld
 from desim.models.energy import Load
 from desim.models.policies.base import Oracle, Order, Outcome, Policy, View
 from desim.models.policies.classic import BestFixed
 from desim.models.policies.copies import Copies, can_play_for_all
 from desim.models.radio.fading import Uniform, rate
 from desim.network.arms import BLOCK_SLOTS
+from desim.network.cell_choice import seat
 from desim.network.links import NO_NODE, Links
+
+if TYPE_CHECKING:
+    from desim.network.sharing import Sharing
 
 
 class LinkAgents:
@@ -43,6 +47,8 @@ class LinkAgents:
             return stream(seed, "policy", name, links.runs[column // users], column % users)
 
         self._original = policies[0]
+        if self._original.measures and links.mean_snr is None:
+            links.mean_snr = np.zeros(links.expected[:-1].shape, np.float32)
         self._clock = links.worlds[0].env
         self._who = f"policy {name!r}"
         with self._clock.blaming(self._who):
@@ -50,7 +56,7 @@ class LinkAgents:
                 self.policy = worlds[0].player(policies[0])
             else:
                 self.policy = Copies(
-                    list(map(World.player, worlds, policies, strict=True)), stream_of
+                    list(map(BaseWorld.player, worlds, policies, strict=True)), stream_of
                 )
             rng = stream(seed, "policy", name, links.runs.start)
             self.policy.reset(len(links.arms), links.columns, rng)
@@ -58,16 +64,22 @@ class LinkAgents:
             options = [arm.name for arm in links.arms]
             self.policy.meet(nodes * (links.columns // len(nodes)), "link", options)
 
-    def choose(self) -> Any:
-        """Each column's arm in the present slot. With one column, it is a plain number."""
+    def choose(self, limits: Array | None) -> Any:
+        """Each column's arm in the present slot. With one column, it is a plain number.
+
+        `limits` are those of the arms' backhauls.
+        """
         links = self._links
         if not links.any_offered:
             return NO_NODE
         view = View(links.offered, links.now_s, None, None, links.available)
         if self._sees_positions:
             view.distance_m = links.by_column(links.distance_m[:-1, links.row][links.offered])
+        if self._original.measures:
+            tables = (links.by_column(table[links.offered]) for table in links.measurements())
+            view.signal_db, view.sinr_db = tables
         if self._is_oracle:
-            view.expected_rate = links.by_column(self._expected_shares())
+            view.expected_rate = links.by_column(self._seats(limits))
         try:
             arms = self.policy.choose(view)
             if isinstance(arms, Order):
@@ -83,21 +95,15 @@ class LinkAgents:
         except Exception as error:
             raise self._clock.blame(error, self._who, self._original.learn) from error
 
-    def _expected_shares(self) -> Array:
-        """What oracles see. In a crowd, users are seated in turn where their share is best."""
+    def _seats(self, limits: Array | None) -> Array:
+        """What oracles see: the expected rates or, in a crowd, the best seating that is found."""
         links = self._links
         whole = links.expected[:-1, links.row] if self._ranking is None else self._ranking
-        expected: Array = whole[links.offered]
+        if limits is not None and self._ranking is None:
+            whole = np.minimum(whole, limits[:, None, None])
         if len(links.users) == 1:
-            return expected
-        usable = links.usable[:-1, links.row][links.offered]
-        shares = np.where(usable, expected, -1.0)
-        seated = np.ones(shares.shape[:2])
-        worlds = np.arange(shares.shape[1])
-        for user, is_connected in enumerate(np.transpose(usable.any(axis=0))):
-            shares[:, :, user] /= seated
-            seated[shares[:, :, user].argmax(axis=0), worlds] += is_connected
-        return shares
+            return np.asarray(whole[links.offered])
+        return seat(whole[links.offered], links.usable[:-1, links.row][links.offered])
 
 
 class Selection:
@@ -112,6 +118,7 @@ class Selection:
         self.arms = np.zeros(shape, np.intp)
         self.rates = np.zeros(shape, np.float32)
         self.rewards = np.zeros(shape, bool)
+        self.sharing: Sharing | None = None  # once the rest of the medium affects the users
         self.after_block: list[Callable[[], None]] = []
         self.after_slot: list[Callable[[], None]] = []
 
@@ -132,6 +139,7 @@ class Selection:
     def close_block(self) -> None:
         """Hand on the slots of the present block that have been played."""
         links = self.links
+        self._close_slot()
         if len(links.users) == 1:
             self.best_expected = links.expected.max(axis=0, where=links.usable, initial=0)
         for callback in self.after_block:
@@ -150,6 +158,10 @@ class Selection:
             is_new_block = slot % BLOCK_SLOTS == 0
             if is_new_block and slot:
                 self.close_block()
+            else:
+                self._close_slot()
+            if self.sharing:
+                self.sharing.prepare()
             links.open(slot)
             if is_new_block:
                 luck = links.block.draw(Uniform().draw, "rewards", links.runs)
@@ -160,11 +172,24 @@ class Selection:
             for callback in self.after_slot:
                 callback()
 
+    def _close_slot(self) -> None:
+        """Put the mean rates over the slot in place of those at its start."""
+        row = self.links.row
+        if self.sharing and self.agents and row >= 0:
+            self.rates[row, 0] = self.sharing.close() * self._after_handover(row)
+
+    def _after_handover(self, row: int) -> Values:
+        """The share of a slot that a change of node leaves. The first connection is no change."""
+        if not (self._handover_share and self.links.slot):
+            return 1.0
+        return 1 - self._handover_share * (self.arms[row] != self.arms[row - 1])
+
     def _play_many(self, row: int) -> None:
         links = self.links
         arms = self.arms[row]
+        limits = self.sharing.limits() if self.sharing else None
         for number, agent in enumerate(self.agents):
-            arms[number] = agent.choose()
+            arms[number] = agent.choose(limits)
         columns = self._columns
         if links.available is not None:
             has_link = np.logical_or.reduce(links.available)
@@ -179,8 +204,10 @@ class Selection:
         if len(links.users) > 1:  # the users of a node take equal turns
             crowds = self._crowds + arms
             rates /= np.bincount(crowds.ravel()).astype(np.float32).take(crowds)
-        if self._handover_share and links.slot:  # the first connection is no handover
-            rates *= 1 - self._handover_share * (arms != self.arms[row - 1])
+        if self.sharing and self.agents:
+            rates[0] = self.sharing.open(arms[0])
+        if self._handover_share:
+            rates *= self._after_handover(row)
         caps = links.slots.reward_cap or np.maximum(self._best_rates, rates, out=self._best_rates)
         rewards = rates > caps * self._luck[row]
         self.rates[row] = rates
@@ -201,11 +228,13 @@ class Selection:
         links = self.links
         luck = self._luck.item(row)
         for number, agent in enumerate(self.agents):
-            arm = agent.choose()
+            arm = agent.choose(self.sharing.limits() if self.sharing else None)
             sinr = links.sinr.item(arm, row, 0, 0)
             rate = math.log1p(sinr) / math.log(2)
             if links.scale is not None:
                 rate *= links.scale.item(arm, row, 0, 0)
+            if self.sharing:
+                rate = self.sharing.open(np.array([arm])).item()
             if self._handover_share and links.slot and arm != self.arms.item(row - 1, number, 0):
                 rate *= 1 - self._handover_share
             cap = links.slots.reward_cap

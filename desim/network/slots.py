@@ -3,18 +3,22 @@
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Self
 
 from desim.core.errors import InputError, require, unknown
 from desim.core.records import Record, Table
 from desim.core.units import Array
 from desim.kernel.clock import Clock
+from desim.kernel.medium import Medium
 from desim.kernel.node import Node
-from desim.kernel.world import Rehearse, World
+from desim.kernel.world import Rehearse
+from desim.messages.world import World
 from desim.models.policies.base import Policy
 from desim.models.policies.classic import BestFixed
 from desim.network.links import Links, Slots
 from desim.network.selection import Selection, survey
+from desim.network.sharing import Sharing
 from desim.network.tally import Tally
 
 TRACED_DECISIONS = 100_000  # a longer run's trace ends there, which keeps its memory flat
@@ -26,7 +30,7 @@ class SlottedWorld(World):
     """The base of `Network` and `RelayedMission`. Without users, it is a plain world."""
 
     link_slots: Slots  # set by `prepare`
-    selection: Selection  # of the first world on a clock
+    _selection: Selection | None = None  # of all the worlds on its clock, if it has users
     tallies: Mapping[str, Tally] = {}  # by policy, if it has users
     _ranking: Array | None = None
 
@@ -41,7 +45,18 @@ class SlottedWorld(World):
         if "env" in vars(self):
             return self._arms
         users = set(self.users)
-        return [node for node in self.nodes.values() if node.channel and node not in users]
+        return [
+            node
+            for node in self.nodes.values()
+            if node.channel and node.serves_users and node not in users
+        ]
+
+    @cached_property
+    def medium(self) -> Medium:
+        """The air between its nodes, which the users' links are in too."""
+        medium = super().medium
+        medium.standing = Sharing(self, medium, self.arms, self.users, self._selection)
+        return medium
 
     @property
     def link_policies(self) -> Mapping[str, Policy]:
@@ -75,7 +90,8 @@ class SlottedWorld(World):
     def shape(self) -> Hashable:
         arms = [(node.name, node.band) for node in self.arms]
         users = [node.name for node in self.users]
-        return self.link_slots, self.bandwidth_mhz, tuple(arms), tuple(users)
+        shape = self.link_slots, self.bandwidth_mhz, tuple(arms), tuple(users)
+        return shape if users else self
 
     def prepare(self) -> None:
         usable = [name for name, p in self.link_policies.items() if not isinstance(p, BestFixed)]
@@ -86,7 +102,9 @@ class SlottedWorld(World):
         if users := self.users:
             self.step_s = self.link_slots.slot_s
             if not self.arms:
-                raise InputError("users need a node with a channel, such as channel=PathLoss()")
+                raise InputError(
+                    "users need a node that serves them, with a channel such as channel=PathLoss()"
+                )
             require("users × nodes", len(users) * len(self.arms), 1, MOST_LINKS)
 
     def listen(self, node: Node) -> None:
@@ -98,7 +116,7 @@ class SlottedWorld(World):
         self.env.listeners.setdefault(node, self.now)
 
     def check_new_channel(self, node: Node) -> None:
-        if self.step_s and node not in (*self.arms, *self.users):
+        if self.step_s and node.serves_users and node not in (*self.arms, *self.users):
             raise InputError(f"give {node.name!r} a channel in build(), and keep it offline")
 
     def look_ahead(self, policies: Sequence[str], rehearse: Rehearse) -> None:
@@ -109,6 +127,7 @@ class SlottedWorld(World):
             first = worlds[0]
             runs = range(first.run or 0, (first.run or 0) + len(worlds))
             selection = Selection(self._links(worlds, runs), {}, None)
+            self._connect(worlds, selection)
             self._ranking = survey(selection)
             first.env.run(first.end)
             selection.close_block()
@@ -127,7 +146,8 @@ class SlottedWorld(World):
         played = [self.link_slots.policy or name for name in compared]
         policies = {name: [world.link_policies[name] for world in worlds] for name in played}
         links = self._links(worlds, runs)
-        selection = self.selection = Selection(links, policies, self._ranking)
+        selection = Selection(links, policies, self._ranking)
+        self._connect(worlds, selection)
         tallies = {
             name: Tally(selection, number, kept, self.trace_end_s)
             for number, name in enumerate(compared)
@@ -141,8 +161,8 @@ class SlottedWorld(World):
 
     def finish(self) -> None:
         super().finish()
-        if "selection" in vars(self):
-            self.selection.close_block()
+        if self._selection and self._selection.links.worlds[0] is self:
+            self._selection.close_block()
 
     def measure(self, worlds: Sequence[Self], policy: str) -> Record:
         return self.tallies[policy].record() if self.tallies else super().measure(worlds, policy)
@@ -153,6 +173,12 @@ class SlottedWorld(World):
 
     def more_schedule(self, run: int, policy: str) -> list[Table]:
         return [self.tallies[policy].connections(run, self.users)] if self.tallies else []
+
+    def _connect(self, worlds: Sequence[Self], selection: Selection) -> None:
+        for world in worlds:
+            world._selection = selection
+            if any(arm.backhaul is not None for arm in world.arms):
+                world.medium.settle(standing_changed=True)
 
     def _links(self, worlds: Sequence[Self], runs: range) -> Links:
         users = [world.users for world in worlds]

@@ -135,7 +135,7 @@ class Tally:
         regrets = self._regrets(arms)
         links = self._links
         sinr = links.sinr.take(arms * links.sinr[0].size + selection.sinr_cells[: len(arms)])
-        self._count_links(arms, sinr)
+        self._count_links(arms, rates, sinr)
         self._add_to_curve("throughput_bps_hz", rates)
         self._add_to_curve("regret", regrets)
         rows = int(self._links.block.times_s[: len(arms)].searchsorted(self._traced_s))
@@ -149,12 +149,12 @@ class Tally:
         tables |= {"regrets": regrets, "sinr": sinr}
         return {name: table[:rows, self._traced_columns] for name, table in tables.items()}
 
-    def _count_links(self, arms: Array, sinr: Array) -> None:
+    def _count_links(self, arms: Array, rates: Array, sinr: Array) -> None:
         is_connected = arms != NO_NODE
         before = np.vstack([arms[0] if self._last_arms is None else self._last_arms, arms[:-1]])
         self._last_arms = arms[-1].copy()
         self._totals["handovers"] += _count((arms != before) & is_connected)
-        self._totals["outages"] += len(arms) - _count(is_connected)
+        self._totals["outages"] += _count(rates == 0)  # a link that carries nothing is no link
         if self._headline == "coverage":
             self._add_to_curve("coverage", self._is_covered(sinr))
         else:

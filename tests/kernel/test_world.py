@@ -6,19 +6,10 @@ import numpy as np
 import pytest
 from helpers import assert_agrees, live, run_network, run_world
 from pytest import approx
+from scenes import Flat
 from scipy import integrate
 
 import desim
-
-
-class Flat(desim.Channel):
-    pure = True
-
-    def __init__(self, snr):
-        self.snr = snr
-
-    def mean_snr(self, path):
-        return self.snr
 
 
 def test_a_phone_runs_down_and_a_station_pays_while_it_serves():
@@ -184,7 +175,7 @@ def test_the_expected_rate_with_an_interferer_is_the_integral_of_the_closed_form
 
     def build():
         nodes = [desim.Node(f"{snr}", channel=Rayleigh(snr), band="a") for snr in (signal, rival)]
-        world = desim.World([probe := desim.Node("probe"), *nodes], duration_s=1)
+        world = desim.Network([probe := desim.Node("probe"), *nodes], slots=1)
         world.add_metric("rate", lambda run: probe.rate_to(nodes[0]))
         return world
 
@@ -382,13 +373,3 @@ def test_an_agent_keeps_what_it_has_learnt_through_a_failure():
 
     steps = run_world(build, None).choices["step"]
     assert steps.tolist() == list(range(1, len(steps) + 1))
-
-
-def test_a_send_is_slowed_by_interference():
-    def build():
-        nodes = [Sender("sender"), Relay("relay", channel=Flat(15), band="a")]
-        nodes.append(desim.Node("rival", channel=Flat(4), band="a"))
-        return desim.World(nodes, duration_s=60, bandwidth_mhz=10)
-
-    send = run_world(build, policies=None).trace().schedule("sender").iloc[0]
-    assert send["end_s"] == approx(2.5)  # an SINR of 15 / (1 + 4) gives 20 Mbit/s

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from desim.core.declarations import never_inherit
+from desim.core.declarations import never_inherit, unshare_attributes
 from desim.core.errors import InputError
 from desim.core.units import Array, Position
 
@@ -19,12 +19,14 @@ class Mobility:
     """
 
     pure: ClassVar[bool] = False
+    is_timetabled: ClassVar[bool] = False  # its future is known to all, as an orbit's is
     needs_power: ClassVar[bool] = False  # so that a node that is stopped stays where it got to
 
     def __init_subclass__(cls) -> None:
         never_inherit(cls, "pure")
+        unshare_attributes(cls)
         if "at" in vars(cls):  # what it inherits describes another motion
-            for name in {"track", "step_s", "corners_s"} - vars(cls).keys():
+            for name in {"track", "step_s", "corners_s", "rest_s"} - vars(cls).keys():
                 setattr(cls, name, getattr(Mobility, name))
 
     def at(self, time_s: float) -> Position:
@@ -42,9 +44,18 @@ class Mobility:
         """How far apart samples may be for straight lines between them to follow the track."""
         return 1.0
 
-    def corners_s(self) -> tuple[float, ...]:
-        """The times at which the track bends sharply, which a trace samples too."""
-        return ()
+    def corners_s(self, start_s: float, end_s: float) -> Array:
+        """The times within a span at which a track of straight lines bends."""
+        return np.zeros(0)
+
+    def rest_s(self) -> float:
+        """The time from which it stays where it is."""
+        return math.inf
+
+    def sample_times_s(self, start_s: float, end_s: float, step_s: float) -> Array:
+        """Both ends of a span, its corners, and times at most `step_s` apart."""
+        steps = max(1, math.ceil((end_s - start_s) / max(step_s, 1e-9)))
+        return np.union1d(np.linspace(start_s, end_s, steps + 1), self.corners_s(start_s, end_s))
 
 
 def as_position(values: Any) -> Position:
@@ -63,6 +74,7 @@ class Fixed(Mobility):
     """Stays where it is."""
 
     pure = True
+    is_timetabled = True
 
     x_m: float = 0.0
     y_m: float = 0.0
@@ -77,12 +89,16 @@ class Fixed(Mobility):
     def step_s(self) -> float:
         return math.inf
 
+    def rest_s(self) -> float:
+        return -math.inf
+
 
 @dataclass(frozen=True)
 class Circle(Mobility):
     """Goes anticlockwise round a centre, starting `start_deg` from the +x side."""
 
     pure = True
+    is_timetabled = True
 
     x_m: float
     y_m: float
@@ -129,5 +145,8 @@ class Line(Mobility):
     def step_s(self) -> float:
         return math.inf
 
-    def corners_s(self) -> tuple[float, ...]:
-        return (self.end_s,)
+    def corners_s(self, start_s: float, end_s: float) -> Array:
+        return np.clip([self.end_s], start_s, end_s)
+
+    def rest_s(self) -> float:
+        return self.end_s

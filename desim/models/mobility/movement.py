@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from desim.core.errors import InputError, require
 from desim.core.units import Array, Position
-from desim.models.mobility.base import Fixed, Mobility
+from desim.models.mobility.base import Fixed, Mobility, as_position
 from desim.models.mobility.walks import FARTHEST_M, Corner, Walk, corners, draw_seed, leg_lengths_m
 
 type Bounds = tuple[float, float, float, float]  # west, south, east and north, in metres
@@ -33,6 +33,7 @@ class Track(Mobility):
     """
 
     pure = True
+    is_timetabled = True
 
     def __init__(self, times_s: ArrayLike, positions_m: ArrayLike) -> None:
         times = _numbers(times_s)
@@ -52,9 +53,26 @@ class Track(Mobility):
         """Positions at many times, as three rows: east, north and up."""
         return np.array([np.interp(times_s, self._times_s, axis_m) for axis_m in self._axes_m])
 
+    def at(self, time_s: float) -> Position:
+        """Where the node is at `time_s`. For one time, this is far quicker than `track`."""
+        row = int(self._times_s.searchsorted(time_s, "right"))
+        if row in (0, len(self._times_s)):
+            return as_position(self._axes_m[:, max(0, row - 1)])
+        start_s, end_s = self._times_s[row - 1 : row + 1].tolist()
+        share = (time_s - start_s) / (end_s - start_s)
+        x_m, y_m, z_m = (
+            a + share * (b - a) for a, b in self._axes_m[:, row - 1 : row + 1].tolist()
+        )
+        return x_m, y_m, z_m
+
     def step_s(self) -> float:
-        """The usual time between two rows of the table."""
-        return float(np.median(np.diff(self._times_s))) if len(self._times_s) > 1 else math.inf
+        return math.inf
+
+    def corners_s(self, start_s: float, end_s: float) -> Array:
+        return self._times_s[slice(*self._times_s.searchsorted([start_s, end_s]))]
+
+    def rest_s(self) -> float:
+        return float(self._times_s[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +88,6 @@ class RandomWaypoint(Walk):
     pause_s: float = 0.0
 
     pure = True
-
-    def step_s(self) -> float:
-        """The time in which it can cross a hundredth of the area."""
-        return self._diagonal_m / self.max_speed_m_s / 100
 
     @property
     def _diagonal_m(self) -> float:
@@ -239,10 +253,6 @@ class _Person(Walk):
     crowd: Crowd
 
     pure = True
-
-    def step_s(self) -> float:
-        """Short enough to show the start and the end of each walk."""
-        return self.crowd.period_s / 60
 
     def _make_piece(self, rng: Generator, number: int, start: Corner | None) -> Array:
         places_m = self.crowd.places_m(rng, number)

@@ -1,5 +1,6 @@
 """Endless random paths that can be asked about any time, in any order, in little memory."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, InitVar, dataclass, field
@@ -55,6 +56,14 @@ class Walk(Mobility):
             track[0, within] = np.interp(times_s[within], corners[0], corners[1])
             track[1, within] = np.interp(times_s[within], corners[0], corners[2])
         return track
+
+    def step_s(self) -> float:
+        return math.inf
+
+    def corners_s(self, start_s: float, end_s: float) -> Array:
+        numbers = range(self._piece_at(start_s), self._piece_at(end_s) + 1)
+        times_s = np.concatenate([self._piece(number)[:, 0] for number in numbers])
+        return times_s[(start_s < times_s) & (times_s < end_s)]
 
     def _check(self) -> None:
         """Refuse settings that make no sense."""

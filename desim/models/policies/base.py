@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.random import Generator
 
-from desim.core.declarations import never_inherit
+from desim.core.declarations import never_inherit, unshare_attributes
 from desim.core.errors import InputError
 from desim.core.units import Array, Values
 
@@ -25,6 +25,8 @@ class View:
     distance_m: Any = None  # to each arm; only if the policy `sees_positions`
     expected_rate: Any = None  # of each arm; only for a `Oracle`
     available: Array | None = None  # if `batched`: which arms each column can have; None if all
+    signal_db: Any = None  # each link's SNR without its fading; only if the policy `measures`
+    sinr_db: Any = None  # the same, with the interference
 
 
 @dataclass(slots=True)
@@ -62,12 +64,14 @@ class Policy:
 
     batched: ClassVar[bool] = False
     sees_positions: ClassVar[bool] = False
+    measures: ClassVar[bool] = False  # links: it is told how strong each one is, as a phone is
     first_pass: ClassVar[bool] = False  # missions: visit every cluster once before being asked
     shares_learning: ClassVar[bool] = True  # missions: it learns from every UAV's visits
     leads_fleet: ClassVar[bool] = False  # missions: one object plans for all UAVs, refills too
 
     def __init_subclass__(cls) -> None:
         never_inherit(cls, "batched")
+        unshare_attributes(cls)
 
     def start(self) -> None:
         """Make any tallies of your own."""

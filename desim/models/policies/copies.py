@@ -10,6 +10,8 @@ from desim.core.declarations import alike
 from desim.core.units import Array
 from desim.models.policies.base import ALL, Arms, Outcome, Policy, View
 
+_TABLES = "distance_m", "expected_rate", "signal_db", "sinr_db"  # of a view, with a column each
+
 
 def can_play_for_all(policies: Sequence[Policy]) -> bool:
     """Whether the first policy can play for all: it is alone, or batched and equal to the rest."""
@@ -55,7 +57,7 @@ class Copies(Policy):
             policy.update(own)
 
     def score(self, view: View) -> Array:
-        if view.available is None and view.distance_m is None and view.expected_rate is None:
+        if view.available is None and all(getattr(view, name) is None for name in _TABLES):
             return self._stacked([policy.score(view) for policy in self._copies], view)
         scores = np.zeros((len(self._arm_numbers[view.arms]), self.runs))
         for column, rows, own in self._own_views(view):
@@ -90,12 +92,7 @@ class Copies(Policy):
     def _own_view(self, view: View, rows: Arms, column: int) -> View:
         arms = view.arms if rows is ALL else self._arm_numbers[view.arms][rows]
         own = View(arms, view.now_s)
-        if view.distance_m is not None:
-            own.distance_m = _column(view.distance_m, column)[rows]
-        if view.expected_rate is not None:
-            own.expected_rate = _column(view.expected_rate, column)[rows]
+        for name in _TABLES:
+            if (table := getattr(view, name)) is not None:
+                setattr(own, name, (table if table.shape[1] == 1 else table[:, column, None])[rows])
         return own
-
-
-def _column(table: Array, column: int) -> Array:
-    return table if table.shape[1] == 1 else table[:, column, None]

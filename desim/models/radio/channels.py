@@ -12,13 +12,15 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from desim.core.declarations import never_inherit
+from desim.core.declarations import never_inherit, unshare_attributes
+from desim.core.errors import require
 from desim.core.streams import Shape, stream
 from desim.core.units import (
     BOLTZMANN_DBW_K_HZ,
     LIGHT_M_S,
     THERMAL_NOISE_DBM_HZ,
     Array,
+    Position,
     Values,
     from_db,
     from_dbm,
@@ -79,6 +81,7 @@ class Channel:
 
     def __init_subclass__(cls) -> None:
         never_inherit(cls, "pure")
+        unshare_attributes(cls)
 
     @property
     def has_own_fade(self) -> bool:
@@ -103,6 +106,9 @@ class Channel:
         return (
             type(self).__module__ == __name__ and type(self.fading).__module__ == Fading.__module__
         )
+
+    def check_node(self, name: str, position: Position) -> None:
+        """Refuse a node that cannot use this channel where it starts."""
 
     def mean_snr(self, path: Path) -> Values:
         """The SNR before fading, as a ratio."""
@@ -164,19 +170,38 @@ class Altered(Channel):
 
     channel: Channel
 
+    def inner(self, path: Path) -> Path:
+        """The path as the other channel should see it."""
+        return path
+
+    def check_node(self, name: str, position: Position) -> None:
+        self.channel.check_node(name, position)
+
     def gain(self, path: Path, draws: Array) -> Array:
-        return self.channel.gain(path, draws)
+        return self.channel.gain(self.inner(path), draws)
 
     def expected_rate(self, path: Path, mean_snr: Array) -> Array:
-        return self.channel.expected_rate(path, mean_snr)
+        return self.channel.expected_rate(self.inner(path), mean_snr)
 
     def transform(self, path: Path, mean_snr: Array, z: Array) -> Array:
-        return self.channel.transform(path, mean_snr, z)
+        return self.channel.transform(self.inner(path), mean_snr, z)
 
     def _take_over_settings(self) -> None:
         for name in ("fading", "bandwidth_mhz"):
             if hasattr(self.channel, name):
                 object.__setattr__(self, name, getattr(self.channel, name))
+
+
+@dataclass(frozen=True)
+class FixedRate(Channel):
+    """The same rate at any distance, as studies of routing assume. Give its node a `range_m`."""
+
+    pure = True
+
+    bandwidth_mhz: float  # and so the Mbit/s, since the SNR is 1
+
+    def __post_init__(self) -> None:
+        require("the rate in Mbit/s", self.bandwidth_mhz, 1e-9, 1e9)
 
 
 @dataclass(frozen=True)
@@ -246,6 +271,7 @@ class Terrain(NamedTuple):
     b: float
     clear_loss_db: float
     blocked_loss_db: float
+    roofs_m: float  # the scale of the buildings' heights, which are Rayleigh (ITU-R P.1410)
 
     def line_of_sight(self, elevation_deg: Values) -> Array:
         """The probability that nothing stands in the way."""
@@ -253,10 +279,10 @@ class Terrain(NamedTuple):
 
 
 TERRAINS = {
-    "suburban": Terrain(4.88, 0.43, 0.1, 21),
-    "urban": Terrain(9.61, 0.16, 1, 20),
-    "dense_urban": Terrain(12.08, 0.11, 1.6, 23),
-    "high_rise": Terrain(27.23, 0.08, 2.3, 34),
+    "suburban": Terrain(4.88, 0.43, 0.1, 21, 8),
+    "urban": Terrain(9.61, 0.16, 1, 20, 15),
+    "dense_urban": Terrain(12.08, 0.11, 1.6, 23, 20),
+    "high_rise": Terrain(27.23, 0.08, 2.3, 34, 50),
 }
 
 
@@ -303,7 +329,11 @@ class AirToGround(Channel):
         return from_db(-self.terrain.clear_loss_db), from_db(-self.terrain.blocked_loss_db)
 
     def _clear_share(self, path: Path) -> Array:
-        return self.terrain.line_of_sight(abs(path.elevation_deg))  # as seen from the lower end
+        """As seen from the lower end. Only buildings that are taller than that end can block."""
+        clear = self.terrain.line_of_sight(abs(path.elevation_deg))
+        lower_m = np.minimum(path.transmitter[2], path.receiver[2]).clip(0)
+        shorter = -np.expm1(-((lower_m / self.terrain.roofs_m) ** 2) / 2)
+        return np.asarray(clear + shorter * (1 - clear))
 
 
 @overload

@@ -1,0 +1,1 @@
+"""Messages from end to end: buffers, hops over the medium, and routers."""
