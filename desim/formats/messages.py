@@ -94,7 +94,7 @@ def read_messages(
         if not (source and destination):
             raise InputError(f"set source_column and destination_column; {table.listed()}")
 
-        times_s = read_times_s(rows, clock, time_format)
+        times_s = read_times_s(rows, clock, time_format, in_sequence=False)
         if own_origin_s := origin_of(times_s):
             times_s -= own_origin_s if origin_s is None else origin_s
         is_outside = (times_s < 0) | (times_s > _LATEST_S)

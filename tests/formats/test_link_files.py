@@ -134,6 +134,12 @@ def test_a_stated_unit_is_obeyed(saved, heading, cell, mbps):
     np.testing.assert_allclose(log.rates_mbps, mbps)
 
 
+def test_the_g_of_5g_is_no_prefix(saved):
+    log = read_links(saved("time,5G bps,lte_m_bit_s\n0,9000,20\n1,9000,20\n"))
+    assert log.names == ("5G", "lte_m")
+    assert log.rates_mbps[0] == pytest.approx([0.009, 0.00002])
+
+
 @pytest.mark.parametrize("heading", ["a (MB/min)", "rx_bytes", "a (pkt/s)", "a_kb_s", "dlkbps"])
 def test_a_unit_that_is_no_clear_rate_is_refused(saved, heading):
     with pytest.raises(InputError, match=r"not data per second|bits or bytes"):
@@ -158,6 +164,7 @@ def test_gaps_and_blanks_are_kept_and_named(saved):
             {"time_format": "%d/%m/%Y %H:%M:%S"},
         ),
         (table(["07:14", "07:15", "07:16", "07:17"]), {"time_format": "%M:%S"}),
+        (spelled("%Hh%M.%S"), {"time_format": "%Hh%M.%S"}),
         (table(header="when,sat,cell"), {"time_column": "when"}),
     ],
 )

@@ -27,6 +27,11 @@ def test_every_form_gives_the_same_messages(saved, text):
     assert (log.within_s.tolist(), log.priority.tolist()) == ([math.inf] * 2, [0, 0])
 
 
+def test_a_host_of_the_one_is_a_place_in_the_list_and_no_name(saved):
+    log = read_messages(saved("0 C M1 1 0 100\n"), ["1", "2"])
+    assert (log.sources, log.destinations) == (["2"], [("1",)])
+
+
 def test_lives_priorities_several_destinations_and_blanks(saved):
     text = "t,from,to,ttl_min,priority,deadline\n9,w7,camp | hospital,2,3,\n0,camp,w7,,,\n"
     log = read_messages(saved(text), NODES, mbit=4, within_s=600)
@@ -40,6 +45,8 @@ def test_dates_go_on_the_clock_of_the_tracks(saved):
     track = read_tracks(saved("time,x,y\n2024-01-01T00:00:00Z,0,0\n", "camp.csv"))["camp"]
     path = saved("time,from,to,mbit\n2024-01-01 09:05:00+09:00,camp,w7,1\n")
     assert read_messages(path, NODES, origin_s=track.origin_s).times_s.tolist() == [300]
+    days = saved("time,from,to,mbit\n45292.25,camp,w7,1\n45292.25125,camp,w7,1\n", "sheet.csv")
+    assert read_messages(days, NODES, origin_s=track.origin_s).times_s.tolist() == [21_600, 21_708]
     assert read_messages(path, NODES).times_s.tolist() == [0]
     assert read_messages(saved(PLAIN, "a.csv"), NODES, origin_s=track.origin_s).times_s[0] == 30
     for origin_s in 0, track.origin_s + 301:
@@ -58,6 +65,7 @@ def test_dates_go_on_the_clock_of_the_tracks(saved):
         (PLAIN.replace("size_bytes", "colour"), "line 2: no size; .* message_mbit"),
         (PLAIN.replace("1000", "0"), "line 2, size_bytes: '0' must be above 0"),
         (PLAIN.replace("30,", ","), "line 3, time: '' is no time"),
+        ("t,from,to,mbit\n22:00:00,camp,w7,1\n08:00:00,w7,camp,1\n", "add the date"),
         ("t,from,to,mbit,ttl\n0,camp,w7,1,300\n", "line 2, ttl: '300' has no unit"),
         (EVENTS + "70 CONN 0 1 up\n", "line 5: CONN lines cannot be obeyed"),
         (EVENTS + "70 C M3 0 1 100 50\n", "line 5: desim sends no replies"),

@@ -72,6 +72,20 @@ def test_every_form_gives_the_same_walkers_on_the_files_own_clock(saved, text):
     assert tracks["al"].notes == ()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_shuffled_rows_and_either_decimal_mark_give_the_same_walks(saved, seed):
+    rng = np.random.default_rng(seed)
+    walks = rng.uniform(-2000, 2000, (5, 20, 3)).round(2)  # of times, x and y
+    walks[..., 0].sort()
+    lines = [f"w{n};{t};{x};{y}" for n, walk in enumerate(walks) for t, x, y in walk]
+    text = "\n".join(["node;t;x;y", *rng.permutation(lines)])
+    for written in text, text.replace(".", ","):
+        tracks = read_tracks(saved(written))
+        for number, walk in enumerate(walks):
+            log = tracks[f"w{number}"]
+            np.testing.assert_allclose(np.c_[log.times_s, log.positions_m[:, :2]], walk)
+
+
 def test_one_of_several_tracks_must_be_picked(saved):
     with pytest.raises(InputError, match="2 tracks; set track to one of: bo, al"):
         read_track(saved(TWO))
@@ -112,6 +126,7 @@ def test_of_two_fixes_in_one_second_the_first_is_kept(saved):
     ("text", "message"),
     [
         ("who,t,x,y\na,0,0,0\nb,0,60,0\na,1,1,0\n", "line 2 and line 3 .* set name_column"),
+        ("t,x,y\n0,1,024,0\n1,1,025,0\n", "line 2: 4 cells under a header of 3"),
         ("t,x,y\n0,0,0\n0,2,0\n60,4,0\n", "dropped the seconds"),
         (TWO.replace("al,20", ",20"), "line 4, id: '' is no name"),
         ("id,time,x,y\na,08:00:00,0,0\na,22:00:00,9,0\nb,08:00:00,0,0\n", "add the date"),

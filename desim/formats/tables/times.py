@@ -16,6 +16,7 @@ from desim.formats.tables.table import Rows, Table, check_rows, counted, drop_to
 from desim.formats.tables.units import SECONDS, read_measures
 
 _DAY_S = 86_400
+_FIRST_DAY_S = -2_208_988_800  # 1900-01-01, the date of a time that has none
 _DATED_S = 1e8  # three years: a time further from 0 is counted from 1970
 _EPOCH_UNITS_S = (1e17, 1e-9), (1e14, 1e-6), (1e11, 1e-3)  # by the size of a time since 1970
 _SPREADSHEET_DAYS = 30_000, 80_000  # 1982 to 2119
@@ -97,12 +98,19 @@ def read_times_s(
         days = map(_day, texts(rows, columns[0]))
         cells = [f"{day} {clock}" for day, clock in zip(days, cells, strict=True)]
     if time_format is not None:
-        return _checked(rows, cells, _parse_s(cells, time_format), f"{time_format!r} does not fit")
-    if _CLOCK.fullmatch(cells[0]):
-        return _clock_s(rows, cells, in_sequence)
-    if number(SECONDS.removed(cells[0]).strip() or "0") is not None and not _is_compact(cells[0]):
+        times_s = _parse_s(cells, time_format)
+        _checked(rows, cells, times_s, f"{time_format!r} does not fit")
+    elif _CLOCK.fullmatch(cells[0]):
+        times_s = _clock_s(rows, cells)
+    elif number(SECONDS.removed(cells[0]).strip() or "0") is not None and not _is_compact(cells[0]):
         return _counted_s(rows, columns[0])
-    return _dated_s(rows, cells)
+    else:
+        return _dated_s(rows, cells)
+    if times_s.max() < _FIRST_DAY_S + _DAY_S and (abs(np.diff(times_s)) > _DAY_S / 2).any():
+        if not in_sequence:
+            raise InputError("the times of day may run past midnight; add the date to each")
+        return np.unwrap(times_s, period=_DAY_S)
+    return times_s
 
 
 def origin_of(times_s: Array) -> float:
@@ -136,18 +144,15 @@ def _counted_s(rows: Rows, column: str) -> Array:
     return values
 
 
-def _clock_s(rows: Rows, cells: list[str], in_sequence: bool) -> Array:
-    """Times of day, on the date that a `time_format` without one gives."""
+def _clock_s(rows: Rows, cells: list[str]) -> Array:
+    """Times of day, without a date."""
     if re.fullmatch(r"\d+:\d+([.,]\d+)?", cells[0]):
         raise InputError(
             f"{rows[0].place}: {cells[0]!r} may be hours or minutes; "
             "set time_format=%H:%M, %M:%S or %M:%S.%f"
         )
     times_s = _iso_or_written_s([f"1900-01-01 {cell}" for cell in cells])
-    _checked(rows, cells, times_s, "not a time of day")
-    if not in_sequence and np.ptp(times_s) > _DAY_S / 2:
-        raise InputError("the times of day may run past midnight; add the date to each")
-    return np.unwrap(times_s, period=_DAY_S)
+    return _checked(rows, cells, times_s, "not a time of day")
 
 
 def _dated_s(rows: Rows, cells: list[str]) -> Array:

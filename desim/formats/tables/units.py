@@ -13,8 +13,8 @@ from desim.formats.tables.numbers import plain_numbers, read_numbers
 from desim.formats.tables.table import Rows, check_rows, texts
 
 _WORD = r"(?:(?<![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z])))(?:{})(?![^\W_])"  # in camelCase too
-_DATA = (
-    r"(?P<prefix>[kmgt]i?|kilo|mega|giga|tera|kibi|mebi|gibi|)[ _]?"
+_DATA = (  # the G of "5G bps" is no prefix
+    r"(?P<prefix>[kmgt]i?|[km] |(?:kilo|mega|giga|tera)[ _-]?|kibi|mebi|gibi|)"
     r"(?P<base>bits?|bytes?|octets?|b|(?<=[kmgi])o)"
 )
 _PER_SECOND = r"(?:p|[ _]?/[ _]?|[ _](?:per[ _])?|per)s(?:ec(?:ond)?)?"
@@ -81,7 +81,7 @@ SECONDS = _listed(
         "s|secs?|seconds?": 1.0,
         "mins?|minutes?": 60.0,
         "h|hrs?|hours?": 3_600.0,
-        "d|days": 86_400.0,
+        "d|(?<!of.)days?": 86_400.0,
     }
 )
 
