@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from desim.kernel.clock import Timer
+from desim.kernel.clock import DECISION, Timer
 from desim.kernel.device import Transceiver
 from desim.kernel.link import LONGEST_STEP_S, Link
 from desim.kernel.node import Node
@@ -26,7 +26,7 @@ class _Outbox:
     hop: Flow | None = None
     post: Post | None = None
     peer: Buffer | None = None
-    retry: Timer | None = None
+    look_s: float = math.inf  # when the queue is next looked at
 
 
 class Buffer:
@@ -111,8 +111,8 @@ class Buffer:
                         is_relay = name not in post.destinations
                         heapq.heappush(outbox.queue, (post.rank, is_relay, self._order, post, peer))
         for outbox in self.outboxes.values():
-            if outbox.queue and not outbox.hop:
-                self._send_next(outbox)
+            if outbox.queue and not (outbox.hop or outbox.look_s <= self._clock.now):
+                self._look_in(outbox, 0)  # once all else of this instant is in the queue too
 
     def blame(self, error: Exception, culprit: object) -> Exception:
         """A mistake in a router, with its name and its node."""
@@ -145,13 +145,20 @@ class Buffer:
                 blocked.append(entry)
         for entry in blocked:
             heapq.heappush(outbox.queue, entry)
-        if blocked and not (outbox.hop or outbox.retry):  # in range, but behind a hill, say
-            outbox.retry = Timer(self._clock, LONGEST_STEP_S)
-            outbox.retry.callbacks.append(lambda _: self._retry(outbox))
+        if blocked and not outbox.hop and outbox.look_s == math.inf:
+            self._look_in(outbox, LONGEST_STEP_S)  # a peer is in range, but behind a hill, say
 
-    def _retry(self, outbox: _Outbox) -> None:
-        outbox.retry = None
-        self._send_next(outbox)
+    def _look_in(self, outbox: _Outbox, seconds: float) -> None:
+        def look(_: object) -> None:
+            if outbox.look_s == look_s:
+                outbox.look_s = math.inf
+                try:
+                    self._send_next(outbox)
+                except Exception as error:
+                    raise self.blame(error, self.router.forwards) from error
+
+        look_s = outbox.look_s = self._clock.now + seconds
+        Timer(self._clock, seconds, DECISION).callbacks.append(look)
 
     def _start(self, outbox: _Outbox, post: Post, peer: Buffer, link: Link) -> None:
         hop = outbox.hop = Flow(self._clock, [link], post.mbit)

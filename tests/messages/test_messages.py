@@ -60,6 +60,12 @@ def test_a_radio_sends_the_highest_priority_first_and_then_the_oldest():
     assert messages(play(a, b, script=script))["delivered_s"].tolist() == approx([13, 11, 14, 12])
 
 
+def test_priority_also_counts_among_messages_of_one_instant():
+    a = node("a")
+    script = [(5, a.post, "b", 10, math.inf, priority) for priority in range(3)]
+    assert messages(play(a, node("b"), script=script))["delivered_s"].tolist() == approx([8, 7, 6])
+
+
 def test_a_hop_shares_the_air_with_a_send():
     a = Actor("a", sending("b", 10), channel=TEN)
     assert messages(play(a, node("b"), script=[(0, a.post, "b", 10)]))["delivered_s"][0] == approx(
