@@ -73,9 +73,8 @@ def beside_pons(tracks_path, messages_path):
         ours = round(job().runs["delivered_share"][0] * len(log.times_s))
         (ours_s,) = best_cpu_s(job)
         theirs_s, theirs = with_pons(router, tracks, log)
-        print(
-            f"| `{router}` | {ours}, {ours_s:.2f} s | {theirs}, {theirs_s:.1f} s | {theirs_s / ours_s:.0f} |"
-        )
+        cells = f"{ours}, {ours_s:.2f} s | {theirs}, {theirs_s:.1f} s"
+        print(f"| `{router}` | {cells} | {theirs_s / ours_s:.0f} |")
 
 
 def crowd(settings, rng, nodes=1000, messages=100_000, duration_s=86_400):

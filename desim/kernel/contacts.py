@@ -21,6 +21,7 @@ class Contacts:
         self.radios = [radio for node in nodes for radio in node.radios.values()]
         self.near: dict[Transceiver, dict[Transceiver, None]] = {r: {} for r in self.radios}
         self.listeners: list[Callable[[Transceiver, Transceiver, bool], None]] = []
+        self.greeters: dict[Device, Callable[[Device], None]] = {}  # told of those who come near
         self._clock = clock
         self._numbers = {radio: number for number, radio in enumerate(self.radios)}
         self._changed: set[int] = set()
@@ -92,6 +93,9 @@ class Contacts:
             return
         if is_up:
             self.near[one][other] = self.near[other][one] = None
+            for node, newcomer in (one.node, other.node), (other.node, one.node):
+                if node in self.greeters:
+                    self.greeters[node](newcomer)
         else:
             del self.near[one][other], self.near[other][one]
         for listener in self.listeners:

@@ -164,6 +164,7 @@ class Node(Device):
         self.world.contacts.settle()
         if self._newcomers is None:
             self._newcomers = Inbox(self._clock)
+            self.world.contacts.greeters[self] = self._note_newcomer
         while True:
             time_s, node = yield from self._newcomers.take()
             if time_s == self.now:  # others came while it was busy
@@ -230,13 +231,13 @@ class Node(Device):
         if self.transmit_w or self.reads_traffic:
             world.listen(self)
 
-    def note_newcomer(self, node: Device) -> None:
-        """Tell `meet` that a node has come into range."""
-        if self._newcomers is not None:
+    def _note_newcomer(self, other: Device) -> None:
+        """Tell `meet` of a contact, unless the two nodes had one on other radios."""
+        if self._newcomers and self.world.contacts.count(self, other) == 1:
             items = self._newcomers.items
             while items and items[0][0] < self.now:
                 items.popleft()
-            self._newcomers.put((self.now, node))
+            self._newcomers.put((self.now, other))
 
     def set_and_announce(self, name: str, value: Any) -> None:
         if name == "health" and self.inbox.is_holding and self._lifecycle.owner.processes:

@@ -17,7 +17,7 @@ from desim.core.units import Array
 from desim.kernel.agent import Agent
 from desim.kernel.clock import Clock
 from desim.kernel.contacts import Contacts
-from desim.kernel.device import Device, Transceiver
+from desim.kernel.device import Device
 from desim.kernel.link import Air
 from desim.kernel.medium import Medium
 from desim.kernel.meter import Activity, Condition, wait
@@ -202,15 +202,7 @@ class BaseWorld:
     @cached_property
     def contacts(self) -> Contacts:
         """Who is in range of whom. They are solved only once something asks."""
-        contacts = Contacts(self.env, self.nodes.values())
-
-        def greet(one: Transceiver, other: Transceiver, is_up: bool) -> None:
-            if is_up and contacts.count(one.node, other.node) == 1:
-                self.nodes[one.node.name].note_newcomer(other.node)
-                self.nodes[other.node.name].note_newcomer(one.node)
-
-        contacts.listeners.append(greet)
-        return contacts
+        return Contacts(self.env, self.nodes.values())
 
     def post(
         self, source: Node, destination: Any, mbit: float, within_s: float, priority: float

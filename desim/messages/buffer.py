@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,6 +38,9 @@ class Buffer:
         self.name = node.name
         self.router = router
         self.held: dict[Post, Message] = {}
+        self.addresses = [frozenset([node.name])]  # the sets of destinations that it is in
+        self._bound_for: defaultdict[frozenset[str], dict[Post, Message]] = defaultdict(dict)
+        self._movable: dict[Post, Message] = {}  # those that do not only wait for a destination
         self.peers: dict[Buffer, Router] = {}
         self.outboxes: dict[Transceiver, _Outbox] = {}
         self._fates = fates
@@ -65,7 +69,9 @@ class Buffer:
 
     def store(self, post: Post, message: Message) -> None:
         """Take a copy in. A full buffer drops its oldest message of the lowest priority."""
-        self.held[post] = message
+        self.held[post] = self._bound_for[post.destinations][post] = message
+        if not self.router.waits(message):
+            self._movable[post] = message
         post.holders[self] = None
         post.known.add(self)
         self._mbit += message.mbit
@@ -76,12 +82,15 @@ class Buffer:
             self.remove(min(self.held, key=lambda one: (-one.rank[0], one.rank[1:])), "dropped")
         self._record()
         if post in self.held:
-            self.offer(self.peers, {post: message})
+            self.offer(self.peers, post)
 
     def remove(self, post: Post, fate: str) -> None:
         """Drop a copy. If it was the last of a message that is under way, this is its fate."""
         message = self.held.pop(post)
-        del post.holders[self]
+        del post.holders[self], self._bound_for[post.destinations][post]
+        if not self._bound_for[post.destinations]:
+            del self._bound_for[post.destinations]
+        self._movable.pop(post, None)
         self._mbit = self._mbit - message.mbit if self.held else 0.0
         self._record()
         self._fates.release(post, fate, self.name)
@@ -89,27 +98,30 @@ class Buffer:
             if outbox.hop and outbox.post is post:
                 self._medium.stop(outbox.hop)
 
-    def offer(self, peers: Any, held: dict[Post, Message] | None = None) -> None:
-        """Queue those of its messages, or of some, that should go to these peers."""
+    def offer(self, peers: Iterable[Buffer], only: Post | None = None) -> None:
+        """Queue those of its messages, or the one, that should go to these peers."""
         forwards = self.router.forwards
+        movable = self._movable
+        if only:
+            movable = {only: movable[only]} if only in movable else {}
         for peer in peers:
-            name = peer.name
-            router = peer.router
+            if only:
+                own = [only] if peer.name in only.destinations else []
+            else:
+                own = [post for names in peer.addresses for post in self._bound_for.get(names, ())]
             try:
-                posts = [
+                relayed = [
                     post
-                    for post, message in (self.held if held is None else held).items()
-                    if peer not in post.known
-                    and (name in message.destinations or forwards(message, router))
+                    for post, message in movable.items()
+                    if peer not in post.known and forwards(message, peer.router)
                 ]
             except Exception as error:
                 raise self.blame(error, forwards) from error
-            for outbox in self.outboxes.values() if posts else ():
-                if peer in outbox.links:
-                    for post in posts:
-                        self._order += 1
-                        is_relay = name not in post.destinations
-                        heapq.heappush(outbox.queue, (post.rank, is_relay, self._order, post, peer))
+            for outbox in self.outboxes.values() if own or relayed else ():
+                for post in (*own, *relayed) if peer in outbox.links else ():
+                    self._order += 1
+                    is_relay = peer.name not in post.destinations
+                    heapq.heappush(outbox.queue, (post.rank, is_relay, self._order, post, peer))
         for outbox in self.outboxes.values():
             if outbox.queue and not (outbox.hop or outbox.look_s <= self._clock.now):
                 self._look_in(outbox, 0)  # once all else of this instant is in the queue too
@@ -183,9 +195,9 @@ class Buffer:
             post.known.discard(peer)
             for other in peer.peers:
                 if other is not self and post in other.held:
-                    other.offer([peer], {post: other.held[post]})
+                    other.offer([peer], post)
         if post in self.held and (not is_through or len(self.outboxes) > 1):
-            self.offer(self.peers, {post: self.held[post]})
+            self.offer(self.peers, post)
         self._send_next(outbox)
 
     def hand_over(self, post: Post, peer: Buffer, start_s: float) -> tuple[Message, Any]:
@@ -210,6 +222,8 @@ class Buffer:
             elif not self.router.on_handover(m, copy, peer.router):
                 self.remove(post, "dropped")
                 post.known.discard(self)  # it may come back this way
+            elif self.router.waits(m):
+                self._movable.pop(post, None)
         except Exception as error:
             raise self.blame(error, self.router.on_handover) from error
         return copy, leg

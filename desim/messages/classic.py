@@ -16,6 +16,9 @@ class Direct(Router):
     def forwards(self, message: Message, peer: Self) -> bool:
         return False
 
+    def waits(self, message: Message) -> bool:
+        return type(self).forwards is Direct.forwards  # a subclass may forward
+
 
 class Epidemic(Router):
     """Every node that lacks a message gets a copy (Vahdat and Becker, 2000)."""
@@ -35,6 +38,9 @@ class SprayAndWait(Router):
 
     def forwards(self, message: Message, peer: Self) -> bool:
         return (message.note or self.most_copies) > 1
+
+    def waits(self, message: Message) -> bool:
+        return message.note == 1 and type(self).forwards is SprayAndWait.forwards
 
     def on_handover(self, message: Message, copy: Message, peer: Self) -> bool:
         copies = message.note or self.most_copies

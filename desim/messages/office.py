@@ -136,6 +136,7 @@ class Office:
         if destinations not in self.addresses:
             self.addresses[destinations] = len(self.addresses)
             for name in destinations:
+                self.buffers[name].addresses.append(destinations)
                 self.buffers[name].router.services.own_addresses.append(len(self.addresses) - 1)
         now_s = self.world.now
         source, created_s = origin or (holder.name, now_s)

@@ -64,6 +64,10 @@ class Router(Policy):
             f"{type(self).__name__} needs a method forwards(self, message, peer)"
         )
 
+    def waits(self, message: Message) -> bool:
+        """Whether a message will now go only to a destination. It spares asking `forwards`."""
+        return False
+
     def on_handover(self, message: Message, copy: Message, peer: Self) -> bool:
         """Called once a peer has been sent a copy. Returns whether to keep the message too."""
         return self.keeps_copy

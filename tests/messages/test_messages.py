@@ -155,7 +155,8 @@ def test_contact_graph_plans_again_when_a_contact_fails(fails, delivered_s):
     script = [(0, a.post, "z", 10), *[(10, early.fail)] * fails]
     world = play(a, slow, early, late, node("z", 2000), script=script, router=desim.ContactGraph())
     assert messages(world)["delivered_s"][0] == approx(delivered_s)
-    assert world.more_metrics()["transmissions"] <= 4  # the couriers meet each other too
+    visits = pd.Series(world.office.fates.hop_table()["receiver"]).value_counts()
+    assert visits.max() <= 1 + fails  # it does not go to and fro in search of the missing courier
 
 
 def test_contact_graph_does_not_see_a_random_walks_future():
