@@ -14,9 +14,11 @@ from .experiments.scenario import Scenario as Scenario
 from .experiments.scenario import load_scenario as load_scenario
 from .field.answers import field_answers as field_answers
 from .field.answers import missed_sites as missed_sites
+from .field.day_settings import DaySettings as DaySettings
 from .field.plans import export_flight_plans as export_flight_plans
 from .field.plans import flight_plans as flight_plans
 from .field.settings import FlightSettings as FlightSettings
+from .field.site_settings import SiteSettings as SiteSettings
 from .field.survey import Survey as Survey
 from .flight.airframes import AIRFRAMES as AIRFRAMES
 from .flight.airframes import AUTOPILOTS as AUTOPILOTS
@@ -134,4 +136,6 @@ from .network.policies import tracking_policies as tracking_policies
 from .planning.observation import Charge as Charge
 from .planning.observation import GoHome as GoHome
 from .planning.observation import Wait as Wait
+from .planning.problem import DayStart as DayStart
+from .planning.problem import DroneStart as DroneStart
 from .report.result import Result as Result

@@ -1,9 +1,7 @@
 """A real drone serves a list of sites through a day of sorties, in wind, with battery swaps."""
 
-from collections import Counter
 from dataclasses import replace
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -43,34 +41,13 @@ FIELD_DEFAULTS = {
     "rate_target_mbps": 1.0,
     "message_mbit": 10.0,
 }
-READER_SETTINGS = (
-    "name_column",
-    "lat_column",
-    "lon_column",
-    "people_column",
-    "people_per_site",
-    "priority_column",
-    "priority_order",
-    "encoding",
-    "crs",
-    "layer",
-)
 
 
-class Settings(desim.FlightSettings, desim.MissionSettings, defaults=FIELD_DEFAULTS):
+class Settings(
+    desim.DaySettings, desim.FlightSettings, desim.MissionSettings, defaults=FIELD_DEFAULTS
+):
     """The sites, the base and its batteries, beside the settings of flight and of service."""
 
-    sites: Path | None = setting(None, "a table or a map of the sites; none: a sample")
-    name_column: str | None = setting(None, "the column of names, if it cannot be told")
-    lat_column: str | None = setting(None, "the column of latitudes")
-    lon_column: str | None = setting(None, "the column of longitudes")
-    people_column: str | None = setting(None, "the column of head counts")
-    people_per_site: int | None = setting(None, "for sites without a head count", 0, 5_000_000)
-    priority_column: str | None = setting(None, "the column that says which sites come first")
-    priority_order: str | None = setting(None, "that column's words, from first to last")
-    encoding: str | None = setting(None, "the file's encoding, if it is not UTF-8")
-    crs: str | None = setting(None, "the system of projected coordinates, such as EPSG:6675")
-    layer: str | None = setting(None, "the sheet, layer or KML folder that holds the sites")
     base_lat: float | None = setting(
         None, "the base; none: the site that reaches most people", -90, 90
     )
@@ -95,8 +72,13 @@ class Settings(desim.FlightSettings, desim.MissionSettings, defaults=FIELD_DEFAU
 
     carrier_ghz: float = setting(2.0, "carrier", 0.001, 1000)
     terrain: Literal["suburban", "urban", "dense_urban", "high_rise"] = setting(
-        "suburban", "what blocks the link"
+        "suburban", "what blocks the link; for the ground's heights, see elevation"
     )
+
+    @classmethod
+    def valid_values(cls, name: str) -> str:
+        hint = "; a file of the ground's heights goes in elevation" if name == "terrain" else ""
+        return super().valid_values(name) + hint
 
 
 class Area(NamedTuple):
@@ -131,6 +113,7 @@ def parts(s: Settings, area: Area) -> dict[str, Any]:
         "uavs": s.uavs,
         "revisit_s": s.revisit_s or s.patience_s,
         "priority": area.sites.priority.tolist(),
+        "day_start": s.make_day_start(area.sites, s.deadline_s),
     }
 
 
@@ -149,29 +132,34 @@ def equip(mission: desim.Mission, s: Settings, area: Area) -> desim.Mission:
     mission.notes += [*area.sites.notes, *area.airspace.notes]
     desim.export_flight_plans(mission, area.land, is_invented=s.sites is None)
     # A script may yet add a pad, which brings more sites into range.
-    mission.checks.append(partial(list_sites, mission, area))
+    mission.checks.append(partial(list_sites, mission, s, area))
     return mission
 
 
-def list_sites(mission: desim.Mission, area: Area) -> None:
-    """Make the table of sites, and note those that cannot be visited."""
+def list_sites(mission: desim.Mission, s: Settings, area: Area) -> None:
+    """Make the tables of the sites, of those that the file leaves out, and of the fleet's size."""
     sites = area.sites
-    reasons = why_unreachable(mission)
+    reasons = np.array(why_unreachable(mission), object)
     if any(reasons):
         mission.key_metrics.append("longest_gap_in_range_s")
-    mission.notes += notes_on(reasons, area.graph.names)
     mission.tables["sites"] = {
         "name": np.array(sites.names, object),
         "lat": sites.lat,
         "lon": sites.lon,
         "people": sites.people,
-        "reachable": np.array(reasons) == "",
-        "reason": np.array(reasons, object),
+        "reachable": reasons == "",
+        "reason": reasons,
     }
+    if sites.last_visit_s is not None:
+        mission.tables["sites"]["overdue"] = mission.problem().is_overdue
+    if sites.left_out:
+        mission.tables["left_out"] = sites.left_out_table()
+    if s.fleet_sizes:
+        mission.tables["fleet_sizes"] = s.fleet_sizes
 
 
 def answer(mission: desim.Mission, s: Settings, area: Area, result: desim.Result) -> list[str]:
-    """The sentences on top of the report. Where settings are varied, they are the question."""
+    """The sentences on top of the report."""
     on_base = survey(s, area).advice(mission.reachable(), area.land)
     varied = result.manifest["varied"]
     has_moved = len(result.base[["lat", "lon"]].drop_duplicates()) > 1
@@ -180,8 +168,7 @@ def answer(mission: desim.Mission, s: Settings, area: Area, result: desim.Result
         on_base = [f"With {first_case}: {' '.join(on_base)}"]
     if has_moved and s.base_lat is None:
         on_base.append("The base differs from case to case; base_lat and base_lon would hold it.")
-    on_service = desim.field_answers(result)
-    return [*on_service, *on_base] if varied else [*on_base, *on_service]
+    return desim.field_answers(result, on_base)
 
 
 def why_unreachable(mission: desim.Mission) -> list[str]:
@@ -203,26 +190,11 @@ def refuse_if_none_in_range(mission: desim.Mission) -> None:
         )
 
 
-def notes_on(reasons: list[str], names: list[str]) -> list[str]:
-    """A line for each of the commonest reasons, with the sites that it keeps from a visit."""
-    counts = Counter(filter(None, reasons))
-    notes = []
-    for reason, count in counts.most_common(8):
-        sites = [name for name, why in zip(names, reasons, strict=True) if why == reason]
-        more = f" and {count - 30} more (see sites.csv)" if count > 30 else ""
-        notes.append(f"{reason}, {count} of {len(names)} sites: {', '.join(sites[:30])}{more}")
-        del counts[reason]
-    if counts:
-        notes.append(f"{counts.total()} more sites cannot be visited; sites.csv has each reason")
-    return notes
-
-
 def read_area(s: Settings) -> Area:
     """The sites, the ground and the zones, on a map round the base."""
     if (s.base_lat is None) != (s.base_lon is None):
         raise desim.InputError("give both base_lat and base_lon, or neither")
-    options = {name: getattr(s, name) for name in READER_SETTINGS}
-    sites = _read_sites(s.sites, desim.file_stamp(s.sites), **options)
+    sites = s.read_sites() if s.sites else _sample_sites()
     if s.base_lat is not None and s.base_lon is not None:
         return area_round(s, sites, s.base_lat, s.base_lon)
     centre = desim.central_site(sites.lat, sites.lon)
@@ -252,10 +224,8 @@ def area_round(s: Settings, sites: desim.SiteList, lat: float, lon: float) -> Ar
     return Area(sites, land, graph, airspace)
 
 
-@lru_cache(8)  # every run builds its mission anew
-def _read_sites(path: Path | None, _: object, **options: Any) -> desim.SiteList:
-    if path:
-        return desim.read_sites(path, **options)
+@lru_cache(1)  # every run builds its mission anew
+def _sample_sites() -> desim.SiteList:
     names, lats, lons, people = zip(*SAMPLE, strict=True)
     note = "the sites are an invented sample; give yours with --set sites=FILE"
     return desim.SiteList(names, np.array(lats), np.array(lons), np.array(people), (note,))

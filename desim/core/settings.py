@@ -68,6 +68,10 @@ class Settings(BaseModel):
             name = str(problem["loc"][0])
             raise cls._refusal(name, given.get(name)) from None
 
+    def resolve(self, scenario: Any, seed: int, runs: int) -> Self:
+        """Override this to replace a value such as `auto`, once, before a case's runs begin."""
+        return self
+
     @classmethod
     def valid_values(cls, name: str) -> str:
         """What a setting may be, in words."""

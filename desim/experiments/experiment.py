@@ -102,7 +102,11 @@ class Experiment:
         """All that it takes to run the experiment again, and to read the tables of its records."""
         worlds = [case.world for case in self.cases]
         first = worlds[0]
-        settings = self.cases[0].settings.model_dump(mode="json")
+        settings, *others = (case.settings.model_dump(mode="json") for case in self.cases)
+        # A setting that is not varied may still be worked out for each case.
+        settings |= {
+            name: "auto" for other in others for name in other if other[name] != settings[name]
+        }
         return {
             "format": FOLDER_FORMAT,
             "scenario": self.scenario.name,
@@ -171,6 +175,7 @@ class Experiment:
         return list(points.values())
 
     def _case(self, varied: dict[str, Any], settings: Settings) -> Case:
+        settings = settings.resolve(self.scenario, self.seed, self.runs)
         return Case(varied, settings, self.scenario.sample(settings, self.seed))
 
     def _checked(self, cases: Iterable[Case]) -> Iterator[Case]:

@@ -1,216 +1,256 @@
 """A relief coordinator's questions, answered in plain words from a mission's results."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+from desim.field.days import Day, days_of, span
+from desim.field.survey import LIGHT_WIND_M_S, people_at, some_of
 from desim.report.words import case_name, counted
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from desim.experiments.results import ResultTables
 
 FLEET_SETTINGS = "uavs", "spare_batteries", "chargers", "swap_bays"
 _MOST_REASONS = 5
-_MOST_NAMES = 8  # for each reason
 _MOST_SENTENCES = 6  # of one kind; the tables hold the rest
+_NOTICEABLE = 0.01  # as a share of the requests served
 
-
-@dataclass(frozen=True)
-class _Day:
-    """What one policy did in one case."""
-
-    result: ResultTables
-    policy: str
-    case: dict[str, Any]
-
-    def setting(self, name: str) -> Any:
-        value = self.case.get(name, self.result.manifest["settings"].get(name))
-        return None if value == "none" else value
-
-    def mean(self, metric: str) -> float:
-        return float(self.result.values(metric, self.policy, **self.case).mean())
-
-    def worst(self, metric: str) -> float:
-        return float(self.result.values(metric, self.policy, **self.case).max())
-
-    def apart_from(self, *settings: str) -> str:
-        """The words that tell it from the other days, leaving these settings aside."""
-        case = {name: value for name, value in self.case.items() if name not in settings}
-        parts = [self.policy if len(self.result.policies) > 1 else "", case_name(case)]
-        return " and ".join(filter(None, parts))
-
-    @property
-    def missed(self) -> pd.DataFrame:
-        """The rows of `service.csv` of the sites that any run missed."""
-        service = self.result.table("service", **self.case)
-        return service[(service["policy"] == self.policy) & (service["reason"].fillna("") != "")]
-
-    @property
-    def revisit_s(self) -> float:
-        return float(self.setting("revisit_s") or self.setting("patience_s"))
-
-    @property
-    def gap_s(self) -> float:
-        """The longest that a site in range went without a visit, in any run."""
-        return round(self.worst("longest_gap_in_range_s"), 3)
-
-    @property
-    def missed_in_range(self) -> int:
-        """How many sites in range some run never saw."""
-        sites = self.result.table("sites", **self.case)
-        in_range = self.result.table("places", **self.case)["place"][sites["reachable"].to_numpy()]
-        return int(self.missed["place"].isin(in_range).sum())
-
-    @property
-    def failure(self) -> str:
-        """When a drone fails, if one does within the day."""
-        failure_s = self.setting("failure_s")
-        if failure_s is None or failure_s >= self.setting("deadline_s"):
-            return ""
-        return f"fails after {_span(failure_s)}"
-
-    @property
-    def is_enough(self) -> bool:
-        return self.gap_s <= self.revisit_s and not self.missed_in_range
-
-    @property
-    def fleet(self) -> str:
-        """The drones, and the batteries that they use."""
-        packs = int(self.worst("batteries"))
-        each = int(self.result.table("flying", **self.case)["batteries_per_pack"].max())
-        batteries = "1 battery" if packs == 1 else f"{packs:,} batteries"
-        if each > 1:
-            batteries = f"{counted(packs, 'pack')} ({packs * each:,} batteries)"
-        parts = [counted(self.setting("uavs"), "drone"), batteries]
-        if self.setting("chargers") is not None:
-            parts.append(counted(self.setting("chargers"), "charger"))
-        if self.setting("swap_bays") > 1:
-            parts.append(counted(self.setting("swap_bays"), "swap bay"))
-        return f"{', '.join(parts[:-1])} and {parts[-1]}"
-
-    @property
-    def service(self) -> str:
-        """How often the sites in range are seen."""
-        if missed := self.missed_in_range:
-            return f"{counted(missed, 'site')} in range {'gets' if missed == 1 else 'get'} no visit"
-        return f"no site in range waits more than {_span(self.gap_s)} for a visit"
+type Site = dict[Any, Any]  # a row of `Day.left_out`
 
 
 def missed_sites(result: ResultTables) -> list[str]:
     """For each policy and case: the sites that got no visit, each with its reason."""
-    days = _days(result)
-    missed = {}
-    for day in days:
-        if words := "; ".join(_by_reason(day)):
-            missed[day.apart_from()] = f"no visit goes to {words}"
+    days = days_of(result)
+    missed = {
+        day.apart_from(): f"no visit goes to {_by_reason(day.left_out)}"
+        for day in days
+        if day.left_out
+    }
     if len(set(missed.values())) == 1 and len(missed) == len(days):
         missed = {"": missed.popitem()[1]}
     return _at_most([_with(label, words) for label, words in missed.items()])
 
 
-def field_answers(result: ResultTables) -> list[str]:
-    """For a field mission: what fleet it takes, what a failure costs, and who is left out."""
-    days = _days(result)
+def field_answers(result: ResultTables, advice: Sequence[str] = ()) -> list[str]:
+    """For a field mission: who is left out, what fleet it takes, and what to do next.
+
+    The sentences of `advice` go before the last.
+    """
+    days = days_of(result)
+    first = days[0]
     varied = result.manifest["varied"]
-    failures = list(_failures(days)) if "failure_s" in varied else []
+    compared = list(_failures(days)) if "failure_s" in varied else []
     if any(name in varied for name in FLEET_SETTINGS):
         days.sort(key=lambda day: day.apart_from(*FLEET_SETTINGS))
         groups = groupby(days, key=lambda day: day.apart_from(*FLEET_SETTINGS))
-        fleets = [_with(label, _fleet_size(list(group))) for label, group in groups]
+        compared = _at_most(compared)
+        compared += _at_most([_with(label, _best_fleet(list(group))) for label, group in groups])
+    if compared:
+        # Those whom no case reaches come first. The others are in the cases' own sentences.
+        in_all = set.intersection(*({site["name"] for site in day.left_out} for day in days))
+        always = _who_is_left_out([site for site in first.left_out if site["name"] in in_all])
+        sentences = [_with("", always)] * bool(always) + compared
+        if any(len(day.left_out) > len(in_all) for day in days):
+            sentences += missed_sites(result)
     else:
-        fleets = [] if failures else [_with(day.apart_from(), _verdict(day)) for day in days]
-    return [*_at_most(failures), *_at_most(fleets), *missed_sites(result)]
+        sentences = _at_most([_with(day.apart_from(), _verdict(day)) for day in days])
+    sized = [words for day in days if day.policy == first.policy for words in _sized(day)]
+    trades = _at_most(list(_trades(days)))
+    return [*sentences, *_at_most(sized), *trades, *_notices(first), *advice, _next_step(days)]
 
 
-def _verdict(day: _Day) -> str:
-    words = f"the day takes {day.fleet}, and {day.service}"
-    if day.failure:
-        words += f", though a drone {day.failure}"
-    if day.is_enough:
-        return f"{words}. That is within the {_span(day.revisit_s)} asked for"
-    drones = day.setting("uavs")
-    advice = f"try more drones: --vary uavs={math.ceil(1.5 * drones)},{2 * drones + 1}"
-    if day.setting("spare_batteries") is not None:
-        advice = "try more drones, spare_batteries or chargers"
-    return f"{words}. To see each every {_span(day.revisit_s)}, {advice}"
+def _verdict(day: Day) -> str:
+    """Who is left out, then who waits too long, and then what the day takes."""
+    asked = f"the {span(day.revisit_s)} asked for"
+    seen = day.in_range[day.in_range["reason"] == ""]
+    late = seen[seen["late_share"] > 0].sort_values("longest_gap_s", ascending=False)
+    sentences = [_who_is_left_out(day.left_out)]
+    if len(late):
+        waiting = people_at(len(late), int(late["people"].sum()))
+        longest = "" if day.missed_in_range else f", up to {span(day.gap_s)}"
+        names = some_of(late["place"].tolist())
+        sentences.append(f"the wait is longer than {asked}{longest}, for {waiting}: {names}")
+    elif not day.missed_in_range:
+        sentences.append(f"{day.coverage}, which is within {asked}")
+    takes = (
+        f"from {day.clock(0)} to {day.clock(day.setting('deadline_s'))}, the day takes {day.fleet}"
+    )
+    sentences.append(takes + (f", and one drone {day.failure}" if day.failure else ""))
+    first, *rest = filter(None, sentences)
+    return ". ".join([first, *map(_capital, rest)])
 
 
-def _fleet_size(days: list[_Day]) -> str:
+def _who_is_left_out(sites: list[Site]) -> str:
+    """Leaving aside the closed sites, where nobody waits."""
+    sites = [site for site in sites if site["reason"] != "closed"]
+    if not sites:
+        return ""
+    people = people_at(len(sites), round(sum(site["people"] for site in sites)))
+    if not all(site["people"] for site in sites):
+        people = counted(len(sites), "site")
+    return f"no visit goes to {people}: {_by_reason(sites)}"
+
+
+def _by_reason(sites: list[Site]) -> str:
+    groups = defaultdict(list)
+    for site in sites:
+        scope = " in some runs" if site.get("visited_share") and site["reason"] != "closed" else ""
+        groups[f"{scope} ({site['reason']})"].append(str(site["name"]))
+    reasons = sorted(groups, key=lambda reason: -len(groups[reason]))
+    parts = [some_of(groups[reason]) + reason for reason in reasons[:_MOST_REASONS]]
+    if others := sum(len(groups[reason]) for reason in reasons[_MOST_REASONS:]):
+        parts.append(f"and {others:,} more, whose reasons are in service.csv")
+    return "; ".join(parts)
+
+
+def _notices(day: Day) -> Iterator[str]:
+    """On the sites that are closed, and on those that are overdue as the plan begins."""
+    if closed := [str(site["name"]) for site in day.left_out if site["reason"] == "closed"]:
+        yield f"Closed, and so left out: {some_of(closed)}."
+    if overdue := [str(site["name"]) for site in day.rows("sites") if site.get("overdue") is True]:
+        yield (
+            f"Overdue already at {day.clock(0)}: {some_of(overdue)}. The planner flies to these "
+            "first. A site that has had no visit counts as having waited the whole time asked for."
+        )
+
+
+def _sized(day: Day) -> Iterator[str]:
+    """What `uavs=auto` found."""
+    rows = {row["condition"]: row for row in day.rows("fleet_sizes")}
+    if not rows:
+        return
+    wind = f"a wind of {max(LIGHT_WIND_M_S, day.setting('wind_m_s')):g} m/s from any side"
+    aims = {
+        "as set": f"to see every site in range every {span(day.revisit_s)}",
+        "failure": "to bear the failure of one drone too",
+        "wind": f"to do so in {wind}, at the sites that it leaves in range",
+        "wind and failure": "to bear that wind and a failure at once",
+    }
+    sentences = []
+    for condition, row in rows.items():
+        drones = row["uavs"]
+        if not row["is_enough"]:
+            sentences.append(
+                f"no fleet of up to {drones} drones is enough {aims[condition]}: {row['fault']}"
+            )
+        elif -1 in (row["spare_batteries"], row["chargers"]):
+            sentences.append(
+                f"{aims[condition]}, it takes {counted(drones, 'drone')} and ample packs"
+            )
+        else:
+            fleet = day.fleet_of(drones, drones + row["spare_batteries"], row["chargers"])
+            sentences.append(f"{aims[condition]}, it takes {fleet}")
+    if rows["as set"]["is_enough"] and "wind" not in rows:
+        sentences.append(f"no fleet can fly this day in {wind}")
+    first, *rest = sentences
+    yield _with(day.apart_from(), ". ".join([first, *map(_capital, rest)]))
+
+
+def _best_fleet(days: list[Day]) -> str:
     """The smallest of these fleets that keeps the revisit time, and the best of the smaller."""
 
-    def size(day: _Day) -> tuple[float, ...]:
-        return day.setting("uavs"), day.worst("batteries"), day.setting("chargers") or 0
+    def size(day: Day) -> tuple[float, ...]:
+        return day.setting("uavs"), day.worst("batteries"), day.worst("chargers_used")
 
-    def shortfall(day: _Day) -> tuple[float, ...]:
+    def shortfall(day: Day) -> tuple[float, ...]:
         return day.missed_in_range, day.gap_s, *size(day)
 
-    goal = f"every site in range every {_span(days[0].revisit_s)}"
+    goal = f"every site in range every {span(days[0].revisit_s)}"
     if days[0].failure:
         goal += f" when a drone {days[0].failure}"
     least = min((day for day in days if day.is_enough), key=size, default=None)
     if least is None:
         best = min(days, key=shortfall)
-        return f"none of these fleets sees {goal}. The best has {best.fleet}, and {best.service}"
-    words = f"it takes {least.fleet} to see {goal}: {least.service}"
+        return f"none of these fleets sees {goal}. The best has {best.fleet}, and {best.coverage}"
+    words = f"it takes {least.fleet} to see {goal}: {least.coverage}"
     if smaller := [day for day in days if day.setting("uavs") < least.setting("uavs")]:
         best = min(smaller, key=shortfall)
-        words += f". With {counted(best.setting('uavs'), 'drone')}, {best.service}"
-    spares = int(least.worst("batteries")) - least.setting("uavs")
-    if least.setting("spare_batteries") is None and spares > 0:
-        fewer = ",".join(map(str, range(max(0, spares - 3), spares + 1)))
-        words += ". That is what a full day's flying used, and fewer batteries may do: "
-        words += f"--set uavs={least.setting('uavs')} --vary spare_batteries={fewer}"
+        words += f". With {counted(best.setting('uavs'), 'drone')}, {best.coverage}"
     return words
 
 
-def _failures(days: list[_Day]) -> Iterator[str]:
+def _failures(days: list[Day]) -> Iterator[str]:
     for day in days:
         if not day.failure:
             continue
         label = day.apart_from("failure_s")
         drones = day.setting("uavs")
         which = "the only drone" if drones == 1 else f"one of {drones} drones"
-        words = f"if {which} {day.failure}, {day.service}"
+        words = f"if {which} {day.failure}, {day.coverage}"
         words += f", and {day.mean('served'):,.0f} requests are served"
         for usual in days:
             if usual.setting("failure_s") is None and usual.apart_from("failure_s") == label:
-                words += f". Without the failure, {usual.service}"
+                words += f". Without the failure, {usual.coverage}"
                 words += f", and {usual.mean('served'):,.0f} are served"
         yield _with(day.apart_from("failure_s", "uavs"), words)
 
 
-def _by_reason(day: _Day) -> Iterator[str]:
-    groups = sorted(day.missed.groupby("reason"), key=lambda group: -len(group[1]))
-    for reason, rows in groups[:_MOST_REASONS]:
-        names = rows["place"].astype(str).tolist()
-        more = len(names) - _MOST_NAMES
-        rest = f" and {more:,} more" if more > 0 else ""
-        scope = " in some runs" if rows["visited_share"].gt(0).any() else ""
-        yield f"{', '.join(names[:_MOST_NAMES])}{rest}{scope} ({reason})"
-    if others := sum(len(rows) for _, rows in groups[_MOST_REASONS:]):
-        yield f"and {others:,} more, whose reasons are in service.csv"
+def _trades(days: list[Day]) -> Iterator[str]:
+    """Where the planner serves fewer than another policy does, or than it does with less."""
+    is_said = False
+    for day in (day for day in days if day.policy == "planner"):
+        rivals = [other for other in days if other.case == day.case or _has_less(other, day)]
+        best = max(rivals, key=lambda other: other.mean("served"))
+        loss = 1 - day.mean("served") / (best.mean("served") or 1)
+        if best is day or loss < _NOTICEABLE:
+            continue
+        is_better = (day.missed_in_range, day.gap_s) < (best.missed_in_range, best.gap_s)
+        rival = f"it does with {best.fleet}" if best.policy == day.policy else best.policy
+        is_said = True
+        yield _with(
+            case_name(day.case),
+            f"the planner serves {100 * loss:.0f} % fewer requests than {rival}, "
+            f"{'in exchange for shorter waits' if is_better else 'and its waits are no shorter'}: "
+            f"{day.coverage}, where otherwise {best.coverage}",
+        )
+    if not is_said and [day.policy for day in days] == ["planner"] and not days[0].is_enough:
+        yield (
+            "The planner keeps the longest wait as short as this fleet can. That may serve fewer "
+            "requests than staying with the largest sites would."
+        )
 
 
-def _days(result: ResultTables) -> list[_Day]:
-    return [_Day(result, policy, case) for policy in result.policies for case in result.cases]
+def _has_less(day: Day, other: Day) -> bool:
+    """Whether the first is the same day as the other, with no more of any equipment."""
+    counts = [(day.setting(name), other.setting(name)) for name in FLEET_SETTINGS]
+    is_same = day.apart_from(*FLEET_SETTINGS) == other.apart_from(*FLEET_SETTINGS)
+    return is_same and all(
+        more is None or (less is not None and less <= more) for less, more in counts
+    )
+
+
+def _next_step(days: list[Day]) -> str:
+    day = days[0]
+    steps = []
+    if any(site["reason"] == "no coordinates" for site in day.left_out):
+        steps.append("add the missing coordinates to the site list")
+    if not (any(other.is_enough for other in days) or day.rows("fleet_sizes")):
+        if day.setting("fleet"):
+            steps.append("add a drone to the fleet's table, or accept a longer wait with revisit_s")
+        else:
+            steps.append("find the fleet that is enough with --set uavs=auto")
+    if day.rows("flying")[0]["ground"] == "unknown":
+        steps.append(
+            "get flight plans with --set elevation=FILE, or elevation=flat on level ground"
+        )
+    elif day.rows("flying")[0]["is_invented"]:
+        steps.append("plan for your own sites with --set sites=FILE")
+    else:
+        steps.append("give the pilot the sheet in the folder plans")
+    return f"Next, {'; then '.join(steps)}."
 
 
 def _with(label: str, words: str) -> str:
-    return f"With {label}, {words}." if label else f"{words[:1].upper()}{words[1:]}."
+    return f"With {label}, {words}." if label else f"{_capital(words)}."
+
+
+def _capital(words: str) -> str:
+    return words[:1].upper() + words[1:]
 
 
 def _at_most(sentences: list[str]) -> list[str]:
     if len(sentences) <= _MOST_SENTENCES:
         return sentences
     return [*sentences[:_MOST_SENTENCES], "The tables hold the other cases."]
-
-
-def _span(seconds: float) -> str:
-    """As in `3 h 52 min`, rounded up."""
-    hours, minutes = divmod(math.ceil(seconds / 60), 60)
-    parts = [f"{hours} h" if hours else "", f"{minutes} min" if minutes or not hours else ""]
-    return " ".join(filter(None, parts))

@@ -47,6 +47,9 @@ class Demand(ABC):
     def surge(self, cluster: int, factor: float, start_s: float, end_s: float) -> None:
         """Multiply a cluster's usual demand for a while. Surges that overlap add up."""
 
+    def withdraw(self, cluster: int, start_s: float, end_s: float) -> None:  # noqa: B027
+        """Drop a cluster's unserved requests of that span, as if they had never been raised."""
+
     def check_size(self, people: float, seconds: float) -> None:  # noqa: B027
         """Refuse a span in which so many people would raise too many requests to hold."""
 
@@ -219,6 +222,15 @@ class WaitingDemand(Demand):
     def raised_s(self, cluster: int, visit_s: float, count: int) -> list[float]:
         queue = self._queues[cluster]
         return queue.raised_s[queue.served_s == visit_s].tolist()  # type: ignore[no-any-return]
+
+    def withdraw(self, cluster: int, start_s: float, end_s: float) -> None:
+        queue = self._queues[cluster]
+        is_kept = (
+            (queue.raised_s <= start_s) | (queue.raised_s > end_s) | (queue.served_s < math.inf)
+        )
+        self._queues[cluster] = _Queue(*(column[is_kept] for column in queue))
+        if latest := self._latest.get(cluster):  # a visit under way may yet be cut short
+            self._latest[cluster] = latest._replace(cleared=is_kept.cumsum()[latest.cleared] - 1)
 
     def account(self) -> Table:
         """`waited_s` adds up the waits of the served requests, and `waited_all_s` those of all.

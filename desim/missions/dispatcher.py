@@ -117,7 +117,11 @@ class Dispatcher(Agent):
 
     def _decide(self) -> Move:
         uav = self.uav
-        if uav.now <= self._ample_until_s and uav.charge_j >= self._ample_j:
+        if (
+            uav.now <= self._ample_until_s
+            and uav.charge_j >= self._ample_j
+            and not self.fleet.closures
+        ):
             cluster = self._next_of_first_pass() if self._first_pass else None
             answer = self._ask(ALL, None) if cluster is None else cluster
             if isinstance(answer, Order):
@@ -151,7 +155,7 @@ class Dispatcher(Agent):
         while (cluster := self._next_of_first_pass()) is not None:
             if actions.now[cluster] or actions.after_refill[cluster]:
                 return cluster
-            if not self.fleet.stations and cluster not in self.fleet.claims.values():
+            if not self.fleet.stations and self.fleet.unclaimed(self.number)[cluster]:
                 return None  # the paper's first pass ends the mission here
             self._first_pass.pop()
         arms = actions.now
@@ -168,8 +172,9 @@ class Dispatcher(Agent):
         return self._first_pass[-1] if self._first_pass else None
 
     def _stand_by(self, actions: FeasibleActions) -> Wait | None:
-        """With no feasible cluster, wait if one would be feasible but for another UAV's claim."""
+        """With no feasible cluster, wait if one would be but for a claim or a closure that ends."""
         claimed = ~self.fleet.unclaimed(self.number) & (self._problem.sizes > 0)
+        claimed &= self.fleet.closed_until_s < self._problem.deadline_s
         if not claimed.any():
             return None
         if not FeasibleActions(

@@ -48,8 +48,13 @@ class Fleet:
         self.stations = dict(zip(self.problem.pads, stations, strict=True))
         self.claims: dict[int, int] = {}  # the cluster that each UAV is at or bound for
         self.visits: list[Visit] = []
-        self.visited_s = np.full(len(self.problem.sizes), -math.inf)
-        self.working = list(range(self.problem.drones))
+        never = [-math.inf] * len(self.problem.sizes)
+        # Only a visit of this mission has a time of 0 or more.
+        self.visited_s = np.array(self.problem.start.last_visit_s or never).clip(max=-1e-6)
+        self.closures: list[tuple[int, float, float]] = []  # a cluster, from when and until when
+        self.closed_until_s = np.zeros(len(never))
+        starts = enumerate(self.problem.drones_at_start)
+        self.working = [number for number, (ready_s, _) in starts if not ready_s]
         self._signals: dict[str, simpy.Event] = {}
         self._share_out()
 
@@ -70,13 +75,21 @@ class Fleet:
             self._share_out()
             self._signal("change")
 
+    def close(self, cluster: int, for_s: float) -> None:
+        """Keep all UAVs from setting out for a cluster, for so long."""
+        start_s = max(self._clock.now, self.closed_until_s[cluster])
+        end_s = self.closed_until_s[cluster] = max(start_s, self._clock.now + for_s)
+        self.closures.append((cluster, start_s, end_s))
+        if for_s < math.inf:
+            self._clock.timeout(for_s).callbacks.append(lambda _: self._signal("release"))
+
     def next_signal(self, name: str) -> simpy.Event:
-        """The next "release" of a claimed cluster, or "change" in which UAVs are working."""
+        """The next "release" of a claimed or closed cluster, or "change" in the UAVs at work."""
         return self._signals.setdefault(name, self._clock.event())
 
     def unclaimed(self, by: int) -> Array:
-        """Which clusters have people, and no other UAV at or bound for them."""
-        wanted: Array = self.problem.sizes > 0
+        """Which clusters are open and have people, and no other UAV at or bound for them."""
+        wanted: Array = (self.problem.sizes > 0) & (self.closed_until_s <= self._clock.now)
         wanted[self._claimed(by)] = False
         return wanted
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from desim.core.records import Record, Table, table
+from desim.core.times_of_day import time_of_day
 from desim.core.units import Array
 from desim.missions.fleet import Visit
 from desim.missions.station import SwapBay
-from desim.planning.problem import take_off
+from desim.planning.problem import PlanningProblem, take_off
 
 if TYPE_CHECKING:
     from desim.missions.mission import Mission
@@ -21,7 +22,7 @@ _REASON = "reason: "  # begins the name of a column that counts the runs that mi
 _ENERGY_PARTS = "turn", "fly", "hover", "transmit", "climb", "descend"
 LOWER_IS_BETTER = (
     *("sites_missed", "people_missed", "longest_gap_s", "longest_gap_in_range_s"),
-    "mean_wait_all_s",
+    *("mean_wait_all_s", "sites_late", "chargers_used"),
     *("expired", "still_waiting", "mean_wait_s", "joules_per_request", "batteries", "energy_j"),
     *(f"{part}_j" for part in _ENERGY_PARTS),
 )
@@ -67,7 +68,7 @@ def record_of(mission: Mission) -> Record:
     )
 
 
-def service_table(sums: Table, runs: int) -> Table:
+def service_table(sums: Table, runs: int, clock_s: float | None) -> Table:
     """Each cluster's means over the runs, and the commonest reason why it was missed."""
     reasons = sorted(name for name in sums if name.startswith(_REASON))
     means = {name: values / runs for name, values in sums.items() if name not in reasons}
@@ -80,6 +81,12 @@ def service_table(sums: Table, runs: int) -> Table:
         means["mean_wait_s"] = means.pop("waited_s") * runs / np.where(cleared, cleared, np.nan)
         raised = np.where(sums["raised"], sums["raised"], np.nan)
         means["mean_wait_all_s"] = means.pop("waited_all_s") * runs / raised
+    if clock_s is not None:
+        del means["last_visit_s"]
+        times_s = (clock_s + sums["last_visit_s"]).tolist()
+        means["last_visit"] = np.array(
+            [time_of_day(time_s) if time_s > -math.inf else "" for time_s in times_s], object
+        )
     return means
 
 
@@ -99,37 +106,72 @@ def choice_table(mission: Mission) -> Table:
 
 def _left_out(mission: Mission) -> tuple[dict[str, float], Table]:
     """The metrics of who was left out and for how long, and the same for each cluster."""
-    problem = mission.fleet.problem
+    fleet = mission.fleet
+    problem = fleet.problem
     visits = [visit for visit in mission.visits if visit.is_through]
     clusters = np.array([visit.cluster for visit in visits], int)
     times_s = np.array([visit.time_s for visit in visits])
     end_s = mission.deadline_s if mission.deadline_s < math.inf else mission.last_active_s
     has_people = _has_people(mission)
-    gaps_s = longest_gaps_s(clusters, times_s, len(has_people), end_s) * has_people
-    counts = np.bincount(clusters, minlength=len(has_people))
-    missed = has_people & (counts == 0)
 
-    metrics = {"sites_missed": missed.sum(), "longest_gap_s": gaps_s.max()}
+    def gaps_from(starts_s: Array) -> Array:
+        return longest_gaps_s(clusters, times_s, starts_s, end_s, fleet.closures) * has_people
+
+    gaps_s = gaps_from(problem.last_visit_s)
+    counts = np.bincount(clusters, minlength=len(has_people))
+    is_closed = (fleet.closed_until_s > 0) & (fleet.closed_until_s >= end_s)
+    missed = has_people & (counts == 0) & ~is_closed
+    unlocated = mission.day_start.unlocated
+
+    metrics = {"sites_missed": missed.sum() + len(unlocated), "longest_gap_s": gaps_s.max()}
     columns = {"longest_gap_s": gaps_s}
     if problem.people:
-        metrics["people_missed"] = problem.sizes @ missed
+        metrics["people_missed"] = problem.sizes @ missed + sum(unlocated)
         metrics["longest_gap_in_range_s"] = gaps_s.max(where=problem.reachable, initial=0)
         columns["people"] = problem.sizes
+    if problem.people and problem.revisit_s < math.inf:
+        limit_s = problem.revisit_s + 1e-3
+        is_late = missed | (gaps_from(_avoidable_from_s(problem)) > limit_s)
+        metrics["sites_late"] = np.sum(is_late & problem.reachable)
+        columns["late_share"] = (gaps_s > limit_s).astype(int)
+    if mission.day_start.clock_s is not None:
+        # Columns are added up over the runs, and the first run's plans are the ones to fly.
+        columns["last_visit_s"] = np.zeros(len(counts)) if mission.run else fleet.visited_s
     if missed.any():
         reasons = _reasons(mission, repeats=len(visits) - int(np.count_nonzero(counts)))
         for reason in sorted(set(reasons[missed])):
             columns[_REASON + reason] = (missed & (reasons == reason)).astype(int)
+    if is_closed.any():
+        columns[_REASON + "closed"] = is_closed.astype(int)
     return metrics, columns
 
 
-def longest_gaps_s(clusters: Array, times_s: Array, count: int, end_s: float) -> Array:
-    """For each cluster: the longest time without a visit, from the start to `end_s`."""
-    everywhere = np.arange(count)
+def longest_gaps_s(
+    clusters: Array,
+    times_s: Array,
+    starts_s: Array,
+    end_s: float,
+    closures: Sequence[tuple[int, float, float]] = (),
+) -> Array:
+    """For each cluster: the longest time that it was open without a visit, up to `end_s`."""
+    everywhere = np.arange(len(starts_s))
     clusters = np.concatenate([everywhere, clusters, everywhere])
-    times_s = np.concatenate([np.zeros(count), times_s, np.full(count, end_s)])
+    times_s = np.concatenate([starts_s, times_s, np.full(len(starts_s), end_s)])
+    open_s = times_s.copy()
+    for cluster, from_s, until_s in closures:
+        open_s -= (clusters == cluster) * (times_s.clip(from_s, until_s) - from_s)
     order = clusters.argsort(kind="stable")
-    starts = clusters[order].searchsorted(everywhere)
-    return np.maximum.reduceat(np.diff(times_s[order]), starts)
+    firsts = clusters[order].searchsorted(everywhere)
+    return np.maximum.reduceat(np.diff(open_s[order]), firsts)
+
+
+def _avoidable_from_s(problem: PlanningProblem) -> Array:
+    """The last visits, but 0 for a site that is due before even a direct flight could be there."""
+    if not problem.start.last_visit_s:
+        return problem.last_visit_s
+    flights = problem.flights
+    direct_s = flights.climb.seconds + flights.legs(flights.base, flights.graph.xy).seconds
+    return np.asarray(problem.last_visit_s * (direct_s - problem.last_visit_s < problem.revisit_s))
 
 
 def _has_people(mission: Mission) -> Array:
@@ -195,6 +237,7 @@ def _sorties(mission: Mission) -> dict[str, float]:
     if bays:
         drones = sum(bool(uav.sorties) for uav in mission.uavs)
         metrics["batteries"] = drones + sum(bay.spares_needed for bay in bays)
+        metrics["chargers_used"] = sum(bay.chargers_needed for bay in bays)
     return metrics
 
 

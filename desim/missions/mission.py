@@ -30,13 +30,13 @@ from desim.missions.uav import MissionUAV
 from desim.models.energy import Battery
 from desim.models.radio.access import Access
 from desim.network.nodes import User
-from desim.planning.problem import PlanningProblem, shared
+from desim.planning.problem import CLEAN_MORNING, DayStart, PlanningProblem, shared
 
 if TYPE_CHECKING:
     from desim.flight.airspace import Airspace
 
 _PARTS = {"graph", "residents", "demand", "radio", "drone", "battery", "airspace", "flights"}
-_NUMBERS = {"hover_s", "deadline_s", "base", "uavs", "revisit_s", "priority"}
+_NUMBERS = {"hover_s", "deadline_s", "base", "uavs", "revisit_s", "priority", "day_start"}
 
 
 class Mission(World):
@@ -44,6 +44,7 @@ class Mission(World):
 
     `graph` is any networkx graph whose nodes have a `name` and a `position`. The planner
     keeps each cluster within `revisit_s` of its last visit, and goes first to a higher `priority`.
+    `day_start` has the mission begin in the middle of a day.
     """
 
     step = "visit"
@@ -66,6 +67,7 @@ class Mission(World):
         airspace: Airspace | None = None,
         revisit_s: float = math.inf,
         priority: Sequence[float] = (),
+        day_start: DayStart = CLEAN_MORNING,
     ) -> None:
         require("hover_s", hover_s, 1)
         require("uavs", uavs, 1, 1000)
@@ -85,12 +87,14 @@ class Mission(World):
         self.priority = tuple(map(float, priority))
         if len(self.priority) not in (0, len(self.graph)) or any(map(math.isnan, self.priority)):
             raise InputError(f"priority needs a number for each of {len(self.graph)} clusters")
+        self.day_start = _checked(day_start, len(self.graph), uavs)
         self.checks: list[Callable[[], None]] = []  # the scenario's own, made once it is built
         if airspace:
             airspace.check_base(self.base)
         self.flights = flights(self.graph, drone, self.base, 0.0, airspace)
         self.longest_visit, self.usual_visit = visit_costs(self.flights, self.radio, self.hover_s)
         names = ["uav"] if uavs == 1 else [f"uav{number + 1}" for number in range(uavs)]
+        names = [drone.name for drone in self.day_start.drones] or names
         traffic = Traffic(uavs) if drone.lands and uavs > 1 else None
         self.pilots = {name: Pilot(number, traffic) for number, name in enumerate(names)}
         self.uavs = [self.add(uav_class(name, self)) for name in names]
@@ -160,6 +164,7 @@ class Mission(World):
             pads=tuple(pads),
             people=tuple(self.residents.counts),
             priority=self.priority,
+            start=self.day_start._replace(clock_s=None, unlocated=()),  # neither changes a plan
         )
         return shared(problem)
 
@@ -174,11 +179,18 @@ class Mission(World):
         return self.graph.tour(self.base, ((joules < math.inf) & (joules <= usable_j)).nonzero()[0])
 
     def surge(self, cluster: int | str, factor: float, for_s: float = math.inf) -> None:
-        """For a timed script: multiply a cluster's demand, from now on or `for_s`."""
+        """For a timed script: multiply a cluster's demand, from now on or `for_s`.
+
+        A factor of 0 closes the cluster: nobody there asks, and no UAV sets out for it.
+        """
         self._require_run()
         number = self._check_surge(self.now, cluster, factor, for_s)
         self.script.log("", "surge", f"{self.graph.names[number]}, factor={factor:g}", factor)
-        self.demand.surge(number, factor, self.now, self.now + for_s)
+        if factor:
+            self.demand.surge(number, factor, self.now, self.now + for_s)
+        else:
+            self.demand.withdraw(number, self.now - self.demand.patience_s, self.now + for_s)
+            self.fleet.close(number, for_s)
 
     def change_wind(self, speed_m_s: float, from_deg: float | None = None) -> None:
         """For a timed script: a new steady wind, in which every drone plans again."""
@@ -233,6 +245,8 @@ class Mission(World):
     def start(self, clock: Clock, seed: int, run: int | None, traced_s: float) -> None:
         super().start(clock, seed, run, traced_s)
         self.demand.start(self._survivors(), self.deadline_s)
+        for cluster, time_s in enumerate(self.day_start.last_visit_s):
+            self.demand.withdraw(cluster, -math.inf, time_s)  # the last visit served those
         self.fleet = Fleet(self, self.problem, self.stations)
         self.visits = self.fleet.visits
         self.last_active_s = 0.0
@@ -279,7 +293,7 @@ class Mission(World):
 
     def summarise(self, sums: Table, runs: int) -> dict[str, Table]:
         places = {"place": self.graph.table["place"]}
-        return {"service": places | metrics.service_table(sums, runs)}
+        return {"service": places | metrics.service_table(sums, runs, self.day_start.clock_s)}
 
     # What its UAVs call.
 
@@ -363,13 +377,27 @@ class Mission(World):
     def _check_surge(
         self, time_s: float, cluster: int | str, factor: float, for_s: float = math.inf
     ) -> int:
-        require("factor", factor, 1, 1e6)
+        if factor != 0:
+            require("factor, unless it is 0,", factor, 1, 1e6)
         require("for_s", for_s, 0)
         number = self.graph.find(cluster)
         counts = self.residents.counts
         people = counts[number] if len(counts) else self.residents.most
-        self.demand.check_surge(people, factor, max(0.0, min(for_s, self.deadline_s - time_s)))
+        self.demand.check_surge(people, factor or 1, max(0.0, min(for_s, self.deadline_s - time_s)))
         return number
+
+
+def _checked(start: DayStart, clusters: int, uavs: int) -> DayStart:
+    """The same with tuples in it, so that it can be a key of the plans that are kept."""
+    last_visit_s = tuple(map(float, start.last_visit_s))
+    if len(last_visit_s) not in (0, clusters) or not all(time_s <= 0 for time_s in last_visit_s):
+        raise InputError(f"last_visit_s needs a time of 0 or less for each of {clusters} clusters")
+    if len(start.drones) not in (0, uavs):
+        raise InputError(f"day_start has {len(start.drones)} drones, so uavs must be that too")
+    for drone in start.drones:
+        require("ready_s", drone.ready_s, 0)
+        require("charge_share", drone.charge_share, 0, 1)
+    return start._replace(last_visit_s=last_visit_s, drones=tuple(start.drones))
 
 
 def visit_costs(flights: TravelCosts, radio: Radio, hover_s: float) -> tuple[Cost, Cost]:

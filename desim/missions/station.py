@@ -173,6 +173,13 @@ class SwapBay(Station):
         recharged = np.searchsorted(sorted(self._recharged_s), self._swapped_s, "right")
         return int((np.arange(1, len(self._swapped_s) + 1) - recharged).max(initial=0))
 
+    @property
+    def chargers_needed(self) -> int:
+        """The most batteries that have been on its chargers at once."""
+        full_s = np.sort([time_s for time_s in self._recharged_s if time_s < math.inf])
+        done = full_s.searchsorted(full_s - self.recharge_s + _ROUNDING_S)
+        return int((np.arange(1, len(full_s) + 1) - done).max(initial=0))
+
     def serve(self, uav: Node) -> Life:
         """The UAV has its old battery until the swap is over."""
         swap = uav.meter.start("swap", 0.0, self.name)

@@ -1,6 +1,7 @@
 """The UAV that serves survivors."""
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from desim.core.errors import InputError
@@ -28,13 +29,19 @@ class MissionUAV(Aircraft):
 
     def __init__(self, name: str, mission: Mission) -> None:
         visits = mission.radio, mission.hover_s, mission.deadline_s
-        super().__init__(name, mission.pilots[name], mission.flights, mission.battery, *visits)
+        battery = mission.battery
+        start = next((drone for drone in mission.day_start.drones if drone.name == name), None)
+        if start:  # a battery at exactly 0 would count as one that has run out in flight
+            battery = replace(battery, charge_j=max(start.charge_share, 1e-9) * battery.capacity_j)
+        super().__init__(name, mission.pilots[name], mission.flights, battery, *visits)
         self.mission = mission
+        self._given_battery = battery
+        self._first_ready_s = min(start.ready_s if start else 0.0, mission.deadline_s)
 
     def check_parts(self) -> None:
         """Refuse parts that were assigned, since the mission would not know of them."""
         super().check_parts()
-        is_own = self.mobility is self._parked and self.battery is self.mission.battery
+        is_own = self.mobility is self._parked and self.battery is self._given_battery
         if not (is_own and self.online and self.channel is None):
             raise InputError(
                 f"the battery, mobility, channel and online of {self.name!r} cannot be assigned; "
@@ -46,6 +53,8 @@ class MissionUAV(Aircraft):
         if self._is_stranded():
             self.mission.stand_down(self)
             yield self.spend("stranded", math.inf)
+        if self.now < self._first_ready_s and not self.is_homebound:
+            yield self.spend("wait", self._first_ready_s - self.now, place=BASE)
         while not self.is_homebound:
             order = yield from self.dispatcher.choose()
             if isinstance(order, int):

@@ -11,22 +11,36 @@ import numpy as np
 from desim.core.units import Array
 from desim.planning.packing import FEW_SITES, MOST_SITES, SortieType, pack
 from desim.planning.pads import Timetable
-from desim.planning.problem import PlanningProblem, Start, Trip, plan_trip, take_off
+from desim.planning.problem import PlanningProblem, Start, Trip, longest_wait_s, plan_trip, take_off
 
 _FEW_SORTIES_EACH = 4  # with more than this for each drone, the work evens out by itself
 _BALANCING_STEPS = 4
+_GROUPS_BY_WAIT = 1, 2, 3, 5
 _SORTIE_SHARES = 1.0, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6  # of a battery
 
 
 @lru_cache(32)
 def first_round(problem: PlanningProblem) -> tuple[Trip, ...]:
-    """The sorties in the order in which they take off. Higher priorities come first."""
-    wanted = problem.reachable & (problem.sizes > 0)
+    """The sorties in the order in which they take off. Higher priorities come first.
+
+    With last visits, the sites are split into groups by how long they have waited. More groups
+    follow that order more closely but make for longer flights, so several numbers are tried.
+    """
+    counts = _GROUPS_BY_WAIT if problem.start.last_visit_s else [1]
+    rounds = [_plan_round(problem, groups) for groups in counts]
+    return tuple(max(rounds, key=lambda one: (one.people, -one.longest_gap_s())).trips)
+
+
+def _plan_round(problem: PlanningProblem, groups: int) -> _Round:
+    wanted = np.flatnonzero(problem.reachable & (problem.sizes > 0))
+    waits_s = np.minimum(-problem.last_visit_s[wanted], problem.revisit_s)
+    group = np.ceil(groups * waits_s / waits_s.max(initial=1))
+    ranks = np.column_stack([problem.is_overdue[wanted], group.clip(1), problem.priorities[wanted]])
     growing = _Round(problem)
-    for priority in np.unique(problem.priorities[wanted])[::-1]:
-        if not growing.add(np.flatnonzero(wanted & (problem.priorities == priority))):
+    for rank in np.unique(ranks, axis=0)[::-1]:
+        if not growing.add(wanted[(ranks == rank).all(axis=1)]):
             break
-    return tuple(growing.trips)
+    return growing
 
 
 class _Round:
@@ -36,6 +50,9 @@ class _Round:
         self.problem = problem
         self.trips: list[Trip] = []
         self._fresh = take_off(problem, problem.hub)
+        # Where a day has room for few of the sites, choosing them matters, and polishing does not.
+        is_hopeless = problem.reachable.sum() > max(MOST_SITES, 2 * self._most_visits())
+        self._effort = 0.2 if is_hopeless else 1.0
 
     def add(self, sites: Array) -> bool:
         """Visit these sites after all those so far. False once the day is full."""
@@ -57,16 +74,37 @@ class _Round:
         self.trips = best
         return _count(best) > before or self._after(best).takeoff_s < self.problem.last_landing_s
 
+    @property
+    def people(self) -> float:
+        """How many the round reaches."""
+        return float(self.problem.sizes[_stops(self.trips)].sum())
+
+    def longest_gap_s(self) -> float:
+        """The longest gap if it is flown twice, leaving aside the wait of overdue sites so far."""
+        problem = self.problem
+        seen_s = problem.last_visit_s * ~problem.is_overdue
+        timetable = self._after([])
+        longest_s = 0.0
+        for trip in self.trips * 2:
+            arrivals_s = np.minimum(
+                timetable.fly(trip.seconds) + trip.arrivals_s, problem.deadline_s
+            )
+            longest_s = max(longest_s, np.max(arrivals_s - seen_s[trip.stops]))
+            seen_s[trip.stops] = arrivals_s
+        return longest_s
+
     # Whole plans. Each holds the trips so far, of which the last may have grown.
 
     def _arrange(self, new: Sequence[Trip]) -> list[Trip]:
-        """The trips so far and then the new ones, those with most people for their time first."""
+        """The trips so far and then the new ones, the longest wait or the most people first."""
         grown = {trip.stops[0]: trip for trip in new}
         old = [grown.pop(trip.stops[0], trip) for trip in self.trips]
         return [*old, *sorted(grown.values(), key=self._rank)]
 
     def _rank(self, trip: Trip) -> tuple[bool, float]:
         is_first_flight = trip.start.pad is None and trip.start != self._fresh
+        if self.problem.start.last_visit_s:
+            return not is_first_flight, -longest_wait_s(self.problem, trip)
         people = self.problem.sizes[trip.stops].sum()
         return not is_first_flight, -people / (trip.seconds + self.problem.hub.service_s)
 
@@ -75,8 +113,8 @@ class _Round:
         drones = self.problem.drones
         if drones == 1 or not len(near) or len(plan) > _FEW_SORTIES_EACH * drones:
             return
-        yield self._longest_first(plan)
         is_short = self.problem.is_short_of_batteries
+        yield self._longest_first(plan)
         sorties = len(plan) if is_short else math.ceil(len(plan) / drones) * drones
         lone_s = self.problem.lone_visits(self._fresh.point, self.problem.hub.point).seconds
         low_s = float(np.asarray(lone_s)[near].max()) * 1.001
@@ -93,6 +131,9 @@ class _Round:
                 high_s = longest_s
 
     def _longest_first(self, plan: list[Trip]) -> list[Trip]:
+        """The order that ends soonest, unless chargers set the pace or some sites are due first."""
+        if self.problem.is_short_of_batteries or self.problem.start.last_visit_s:
+            return plan
         old = len(self.trips)
         return [*plan[:old], *sorted(plan[old:], key=lambda trip: -trip.seconds)]
 
@@ -113,7 +154,9 @@ class _Round:
                 SortieType(self._fresh, count, problem.hub.service_s, limit_s)
                 for limit_s, count in Counter(limits_s).items()
             ]
-            packed = pack(problem, sites, types, optional=True, effort=len(shares) ** -0.5)
+            packed = pack(
+                problem, sites, types, optional=True, effort=self._effort / len(shares) ** 0.5
+            )
             yield [*settled, *chain(*(sorted(trips, key=self._rank) for trips in packed))]
 
     def _sortie_limits_s(
@@ -153,14 +196,14 @@ class _Round:
 
     def _merit(self, plan: list[Trip]) -> tuple[float, ...]:
         """Ranks plans: by the higher priorities kept, then people, then sites, then the end."""
-        kept = np.isin(_stops(self.trips), _stops(plan)).sum()
+        kept = np.count_nonzero(np.isin(_stops(self.trips), _stops(plan)))
         timetable = self._after([])
         ends_s = [timetable.fly(trip.seconds) + trip.seconds for trip in plan]
         people = self.problem.sizes[_stops(plan)].sum()
-        return kept, people, _count(plan), -round(max(ends_s, default=0))
+        return float(kept), people, _count(plan), -round(max(ends_s, default=0))
 
     def _after(self, plan: list[Trip]) -> Timetable:
-        timetable = Timetable(self.problem.hub, [(0.0, False)] * self.problem.drones)
+        timetable = Timetable(self.problem.hub, self.problem.drones_at_start)
         for trip in plan:
             timetable.fly(trip.seconds)
         return timetable
@@ -195,7 +238,8 @@ class _Round:
         # The further out a site is, the less of a battery is left for visits there.
         worth = problem.sizes[sites] * np.maximum(1 - lone_j / problem.usable_j, 0.05)
         count = max(MOST_SITES, 2 * self._most_visits())
-        return np.sort(sites[np.argsort(-worth, kind="stable")[:count]])
+        best: Array = sites[np.argsort(-worth, kind="stable")[:count]]
+        return np.sort(best)
 
     def _cover(self, sites: Array, start: Start, longest_s: float = math.inf) -> list[Trip]:
         """Sorties over all the sites. Many sites are searched one sector at a time."""
@@ -206,7 +250,7 @@ class _Round:
             start.point, problem.flights.graph.xy[:, sites]
         )
         sectors = math.ceil(len(sites) / MOST_SITES)
-        effort = (1 if longest_s == math.inf else 0.25) / sectors
+        effort = self._effort * (1 if longest_s == math.inf else 0.25) / sectors
         unfinished = self._unfinished(longest_s) if start == self._fresh else []
         # Even where a refill takes no time, fewer sorties are better.
         opening_s = start.seconds + max(problem.hub.service_s, problem.usual_visit.seconds)

@@ -9,7 +9,7 @@ import numpy as np
 
 from desim.core.units import Array, Values
 from desim.flight.travel_costs import NO_HEADING
-from desim.planning.problem import PlanningProblem, Start, Trip, plan_trip
+from desim.planning.problem import PlanningProblem, Start, Trip, longest_wait_s, plan_trip
 
 FEW_SITES = 60  # among so few, a search is quick enough to be tried in several ways
 MOST_SITES = 400  # in one search, whose tables grow with the square
@@ -115,13 +115,18 @@ def _search(
 
 
 def _trip(problem: PlanningProblem, kind: SortieType, stops: Array) -> Trip:
-    """Extend a begun sortie, or fly a new one in the direction that gets to people sooner."""
+    """Extend a begun sortie, or fly a new one in the direction that gets to people sooner.
+
+    With last visits, the direction is the one that keeps the longest wait shorter.
+    """
     if kind.begun:
         return plan_trip(problem, kind.begun.start, np.append(kind.begun.stops, stops))
     forward = plan_trip(problem, kind.start, stops)
     backward = plan_trip(problem, kind.start, stops[::-1])
     if backward.needed_j[-1] > problem.usable_j or backward.seconds > forward.seconds + 1:
         return forward
+    if problem.start.last_visit_s:
+        return min(forward, backward, key=lambda trip: longest_wait_s(problem, trip))
     return min(forward, backward, key=lambda trip: problem.sizes[trip.stops] @ trip.arrivals_s)
 
 

@@ -85,7 +85,11 @@ class Planner(Policy):
             trip = self._unflown[0]
             is_left = (self._observed.visited_s < 0) & self._actions.possible
             stops = trip.stops[is_left[trip.stops]]
-            if len(stops) and (refill := self._refill_for(trip, stops)):
+            if (
+                len(stops)
+                and (refill := self._refill_for(trip, stops))
+                and not self._flies_as_is(stops)
+            ):
                 return refill
             self._unflown.popleft()
             if len(stops) and self._fits_the_day(trip, stops):
@@ -210,6 +214,15 @@ class Planner(Policy):
                 ends_s[pad] = flown.seconds
         best = min(ends_s, key=ends_s.__getitem__, default=actions.best_pad)
         return Charge(best.name) if best else None
+
+    def _flies_as_is(self, stops: Array) -> bool:
+        """Whether to take off on a partial charge, as a full battery would mean a wait."""
+        hub = self._problem.hub
+        stock = self._actions.stocks.get(hub)
+        now_s = self._drone.now_s
+        is_new = self._problem.start.drones and self._drone.climb_s
+        must_wait = stock and stock.ready_s(now_s) > now_s + hub.service_s
+        return bool(is_new and must_wait and self._actions.now[stops[0]])
 
     def _fits_the_day(self, trip: Trip, stops: Array) -> bool:
         landing_s = self._drone.now_s + self._from_here(stops).seconds

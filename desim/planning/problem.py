@@ -16,6 +16,26 @@ from desim.flight.travel_costs import NO_HEADING, TravelCosts
 from desim.planning.pads import Pad
 
 
+class DroneStart(NamedTuple):
+    """One drone as the mission begins."""
+
+    name: str
+    ready_s: float = 0.0  # it stays on the ground until then
+    charge_share: float = 1.0  # of a full battery
+
+
+class DayStart(NamedTuple):
+    """How things stand as a mission begins. The default is a clean morning."""
+
+    clock_s: float | None = None  # the time of day, from midnight
+    last_visit_s: tuple[float, ...] = ()  # for each cluster: 0 or less, and −∞ if it has had none
+    drones: tuple[DroneStart, ...] = ()
+    unlocated: tuple[int, ...] = ()  # the people at each site that has no position
+
+
+CLEAN_MORNING = DayStart()
+
+
 @dataclass(frozen=True)
 class PlanningProblem:
     """A mission as its planner sees it. It is the same in every run, so plans for it are kept."""
@@ -32,6 +52,7 @@ class PlanningProblem:
     pads: tuple[Pad, ...] = ()
     people: tuple[int, ...] = ()  # at each site, if there is a list
     priority: tuple[float, ...] = ()  # of each site; the higher goes first
+    start: DayStart = CLEAN_MORNING
 
     @cached_property
     def sizes(self) -> Array:
@@ -40,8 +61,26 @@ class PlanningProblem:
 
     @cached_property
     def priorities(self) -> Array:
-        """Each site's priority."""
-        return np.array(self.priority or [0] * len(self.flights.graph), float)
+        """Each site's priority. Sites that are overdue at the start come before all others."""
+        priorities = np.array(self.priority or [0] * len(self.sizes), float)
+        return np.asarray(priorities + self.is_overdue * (np.ptp(priorities) + 1))
+
+    @cached_property
+    def last_visit_s(self) -> Array:
+        """When each site's first gap begins. A site that has had no visit is due at the start."""
+        times_s = np.array(self.start.last_visit_s or [0] * len(self.sizes), float).clip(max=0)
+        return np.nan_to_num(times_s, neginf=-self.revisit_s if self.revisit_s < math.inf else 0)
+
+    @cached_property
+    def is_overdue(self) -> Array:
+        """Which sites are due before the mission has begun."""
+        return np.asarray(self.last_visit_s + self.revisit_s <= 0)
+
+    @property
+    def drones_at_start(self) -> list[tuple[float, bool]]:
+        """When each drone is ready, and whether it then needs a refill."""
+        given = [(drone.ready_s, drone.charge_share < 1) for drone in self.start.drones]
+        return given or [(0.0, False)] * self.drones
 
     @cached_property
     def hub(self) -> Pad:
@@ -191,6 +230,11 @@ def plan_trip(
         landings_s=leaving_s + back.seconds + flights.descent.seconds,
         needed_j=spent_j + back.joules + flights.landing(problem.hub.point).joules,
     )
+
+
+def longest_wait_s(problem: PlanningProblem, trip: Trip) -> float:
+    """The longest time since a stop's last visit, if the trip takes off as the mission begins."""
+    return float((trip.arrivals_s - problem.last_visit_s[trip.stops]).max())
 
 
 def take_off(problem: PlanningProblem, pad: Pad) -> Start:

@@ -58,7 +58,7 @@ class RevisitSchedule:
         """When each sortie must take off; infinite if none of its sites needs another visit."""
         latest_s = np.minimum.reduceat(due_s[self._stops] - self._arrivals_s, self._firsts)
         last_s = self.problem.last_landing_s - self.seconds - _MARGIN * self.seconds
-        return np.where(latest_s < math.inf, np.minimum(latest_s, last_s), math.inf)
+        return np.asarray(np.where(latest_s < math.inf, np.minimum(latest_s, last_s), math.inf))
 
     def free_until_s(
         self, latest_s: Array, now_s: float, others: Others, stock: Stock | None
@@ -83,7 +83,9 @@ class RevisitSchedule:
         horizon_s = min(self.problem.last_landing_s, now_s + _LOOKAHEAD_S)
 
         def outcome(takeoff_s: float) -> Array:
-            drones = [*others, (takeoff_s, False)]
+            # The other charged drones reason alike, so none may count on them to go first.
+            drones = [(t if is_used else max(t, takeoff_s), is_used) for t, is_used in others]
+            drones.append((takeoff_s, False))
             lateness_s = self._lateness_s(latest_s, Timetable(self._hub, drones, stock))
             flying_s = self._flying_s(Timetable(self._hub, drones, stock), horizon_s)
             return np.array([lateness_s, -flying_s])

@@ -49,7 +49,7 @@ def test_sites_out_of_range_are_named_and_plans_follow_the_simulation(tmp_path):
     changes["elevation"] = "flat"
     out = tmp_path / "out"
     result = desim.run("field_mission", changes, policies="patrol", runs=1, out=out, report=False)
-    assert "1 of 4 sites: Far" in result.manifest["notes"][-1]
+    assert "at 1 site: Far (out of range)" in result.manifest["answers"][0]
     assert pd.read_csv(out / "sites.csv")["reachable"].tolist() == [True, True, True, False]
     assert pd.read_csv(out / "sites.csv")["name"][1] == "'=1+1"
     assert desim.load(out).sites["name"][1] == "=1+1"

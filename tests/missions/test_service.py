@@ -62,7 +62,9 @@ def test_a_site_out_of_range_does_not_count_in_the_longest_gap_in_range(fly):
 
 
 def test_gaps_count_from_the_start_and_to_the_end():
-    gaps_s = longest_gaps_s(np.array([0, 1, 0, 1]), np.array([10, 60, 65, 70.0]), 3, 100.0)
+    gaps_s = longest_gaps_s(
+        np.array([0, 1, 0, 1]), np.array([10, 60, 65, 70.0]), np.zeros(3), 100.0
+    )
     assert gaps_s.tolist() == [55, 60, 100]
 
 
@@ -254,7 +256,8 @@ def test_the_base_reaches_most_people_and_the_answer_says_what_would_reach_the_r
     groups = [(x_m + 500 * n, 0, people) for x_m, people in ((0, 60), (60_000, 50)) for n in (0, 1)]
     result = fly([*groups, (30_000, 0, 90)], base={}, deadline_s=2000)
     assert result.sites["reachable"].tolist() == [True, True, False, False, False]
-    base, second, *_ = result.manifest["answers"]
+    verdict, base, second, *_ = result.manifest["answers"]
+    assert verdict.startswith("No visit goes to 190 people at 3 sites: s2, s3, s4 (out of range).")
     assert "120 of 310 people" in base
     assert "would bring in another 100 people at 2 sites" in second
 
@@ -275,9 +278,9 @@ def test_the_answers_on_the_fleet_and_on_a_failure_agree_with_the_tables(fly):
     least = min(n for n in (1, 2, 3) if mean(fleet, "longest_gap_s", uavs=n) <= 5400)
     batteries = mean(fleet, "batteries", uavs=least)
     assert least > 1
-    assert fleet.manifest["answers"][0].startswith(f"It takes {least} drones and {batteries:.0f} p")
+    assert fleet.manifest["answers"][0].startswith(f"It takes {least} drones, {batteries:.0f} p")
 
     failure = fly(sites, vary={"failure_s": [None, 3600]}, uavs=2, **day)
     words = failure.manifest["answers"][0]
-    assert words.startswith("If one of 2 drones fails after 1 h")
+    assert words.startswith("If one of 2 drones fails at 09:00")
     assert f"{mean(failure, 'served', failure_s=3600):,.0f} requests are served" in words
