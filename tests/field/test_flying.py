@@ -228,7 +228,7 @@ def test_sites_are_named_with_their_reasons_and_the_radius_is_a_fence(tmp_path, 
         "inside the no-fly zone z0",
         "beyond radius_m=4000",
     ]
-    assert any("z0" in note and "Jail" in note for note in result.manifest["notes"])
+    assert all(name in result.manifest["answers"][0] for name in ("z0", "Jail"))
     lines = (result.folder / "plans/patrol-run0/uav-sortie01.fence.txt").read_text().splitlines()
     circles = [list(map(float, line.split("\t")[3:10])) for line in lines[1:]]
     assert circles[0] == [5003, 4025, 0, 0, 0, 10, 20]
