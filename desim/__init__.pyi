@@ -10,6 +10,11 @@ from .core.settings import file_stamp as file_stamp
 from .core.settings import setting as setting
 from .core.units import from_db as from_db
 from .core.units import from_dbm as from_dbm
+from .coverage.channels import MacroCell as MacroCell
+from .coverage.channels import OverHills as OverHills
+from .coverage.day import CoverageDay as CoverageDay
+from .coverage.settings import CoverageSettings as CoverageSettings
+from .coverage.settings import TowerSettings as TowerSettings
 from .experiments.scenario import Scenario as Scenario
 from .experiments.scenario import load_scenario as load_scenario
 from .field.answers import field_answers as field_answers
@@ -30,7 +35,6 @@ from .flight.drones import PaperDrone as PaperDrone
 from .flight.graph import ClusterGraph as ClusterGraph
 from .flight.graph import cluster_graph as cluster_graph
 from .flight.graph import lattice as lattice
-from .flight.hills import OverHills as OverHills
 from .formats.elevation import read_elevation as read_elevation
 from .formats.links import LinkLog as LinkLog
 from .formats.links import read_links as read_links
@@ -38,6 +42,8 @@ from .formats.messages import read_messages as read_messages
 from .formats.orbits import read_orbits as read_orbits
 from .formats.sites import SiteList as SiteList
 from .formats.sites import read_sites as read_sites
+from .formats.towers import TowerList as TowerList
+from .formats.towers import read_towers as read_towers
 from .formats.tracks import TrackLog as TrackLog
 from .formats.tracks import read_track as read_track
 from .formats.tracks import read_tracks as read_tracks

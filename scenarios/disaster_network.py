@@ -71,7 +71,7 @@ def add_relays(mission: desim.Mission, s: Settings, airspace: desim.Airspace) ->
             mobility=desim.Circle(
                 x_m, y_m, ground_m + s.relay_altitude_m, radius_m=300, speed_deg_s=1.5
             ),
-            channel=desim.OverHills(clear_sky, airspace),
+            channel=desim.OverHills(clear_sky, airspace, s.carrier_ghz),
             range_m=s.relay_range_m,
             watts=desim.AIRFRAMES["matrice_350"].cruise_w,
             away_s=s.relay_away_s,

@@ -13,7 +13,7 @@ from shapely import Geometry
 
 from desim.core.errors import InputError, require
 from desim.core.records import Table
-from desim.core.units import Array, Point, Values
+from desim.core.units import Array, Point, Position, Values
 from desim.flight.detours import Detours
 from desim.flight.ground import PAD_DOUBT_M, Ground
 from desim.flight.traffic import pads_round
@@ -89,6 +89,13 @@ class Airspace:
     def ground_m(self, x_m: Values, y_m: Values) -> Array:
         """The ground's height at each place; NaN where it is unknown."""
         return self.ground.height_m(x_m, y_m) if self.ground else np.zeros(np.shape(x_m))
+
+    def above_ground(self, x_m: float, y_m: float, height_m: float) -> Position:
+        """The position at that height over the ground there."""
+        ground_m = float(self.ground_m(x_m, y_m))
+        if math.isnan(ground_m):
+            raise InputError(f"the ground at {x_m:.0f}, {y_m:.0f} is unknown; read a wider area")
+        return float(x_m), float(y_m), ground_m + float(height_m)
 
     def corners(self, origin: Point, target: Point) -> list[Point] | None:
         """The shortest route round all that is closed, with both of its ends, or None."""

@@ -35,9 +35,21 @@ class Ground:
 
     def height_m(self, x_m: Values, y_m: Values) -> Array:
         """The ground's height at each place; NaN where it is unknown."""
-        lowest_m, highest_m = self.elevation.between(x_m, y_m)
-        height_m: Array = (lowest_m.astype(float) + highest_m) / 2 - self.datum_m
-        return height_m
+        grid = self.elevation
+        rows, columns = self._middle_m.shape
+        row = np.fmin(np.fmax((y_m - float(grid.south_m)) / float(grid.cell_m) + 1, 0), rows - 1)
+        column = np.fmin(
+            np.fmax((x_m - float(grid.west_m)) / float(grid.cell_m) + 1, 0), columns - 1
+        )
+        middle_m = self._middle_m.take(row.astype(np.int32) * columns + column.astype(np.int32))
+        # Radio paths ask for millions of places, in single precision, and get the same back.
+        return np.asarray(middle_m.astype(row.dtype, copy=False) - self.datum_m)
+
+    @cached_property
+    def _middle_m(self) -> Array:
+        """Halfway between each cell's lowest and highest ground, in a frame of unknown cells."""
+        grid = self.elevation
+        return np.pad((grid.lowest_m + grid.highest_m) / 2, 1, constant_values=np.nan)
 
     def doubt_m(self, point: Point) -> float:
         """How far the ground at `point` may be from `height_m`."""
@@ -100,24 +112,6 @@ class Ground:
         dense = np.array([np.interp(between, columns, row) for row in track])
         dense[1:] = dense[1:].round(2)
         return np.vstack([dense, self.height_m(dense[1], dense[2]).round(1)])
-
-    def hides(self, here: Array, there: Array) -> Array:
-        """Whether a hill stands between positions, whose x, y and z are along the first axis."""
-        ends = np.broadcast_arrays(*here, *there)
-        rays = np.reshape(ends, (2, 3, -1))
-        is_new = np.append(True, np.diff(rays).any(axis=(0, 1)))  # ends at rest repeat themselves
-        rays = rays[:, :, is_new]
-        length_m = np.hypot(*(rays[1] - rays[0])[:2]).max(initial=0)
-        count = int(
-            np.clip(length_m / self.elevation.cell_m, 1, max(self.elevation.highest_m.shape))
-        )
-        shares = (np.arange(count) + 0.5) / count
-        hidden = []
-        for start, end in np.array_split(rays, 1 + rays.shape[2] * count // 100_000, axis=2):
-            x_m, y_m, z_m = start[:, :, None] + shares * (end - start)[:, :, None]
-            lowest_m, _ = self.elevation.between(x_m, y_m)
-            hidden.append((lowest_m - self.datum_m > z_m).any(axis=1))
-        return np.asarray(np.concatenate(hidden)[is_new.cumsum() - 1]).reshape(ends[0].shape)
 
     @cached_property
     def impassable(self) -> Array:

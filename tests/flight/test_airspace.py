@@ -191,12 +191,6 @@ def test_a_track_gains_points_only_where_it_is_near_the_ground():
     assert ground.beneath(set_satellite).shape == (5, 2)
 
 
-def test_a_hill_hides_what_is_behind_it():
-    ground = Airspace(grid(lambda x_m, y_m: np.maximum(0, 300 - abs(x_m - 1500) / 4))).ground
-    there = np.array([[3000, 3000, 1000, 9e5], [0, 0, 0, 0], [100, 700, 200, 6e5]])
-    assert ground.hides(np.array([[0], [0], [100]]), there).tolist() == [True, False, False, False]
-
-
 @pytest.mark.parametrize(("altitude_m", "words"), [(1000, "raise ceiling_m"), (10, "clearance_m")])
 def test_a_height_outside_the_limits_is_refused(altitude_m, words):
     with pytest.raises(desim.InputError, match=words):
