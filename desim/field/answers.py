@@ -131,7 +131,7 @@ def _sized(day: Day) -> Iterator[str]:
     sentences = []
     for condition, row in rows.items():
         drones = row["uavs"]
-        if not row["is_enough"]:
+        if row["fault"]:
             sentences.append(
                 f"no fleet of up to {drones} drones is enough {aims[condition]}: {row['fault']}"
             )
@@ -142,7 +142,7 @@ def _sized(day: Day) -> Iterator[str]:
         else:
             fleet = day.fleet_of(drones, drones + row["spare_batteries"], row["chargers"])
             sentences.append(f"{aims[condition]}, it takes {fleet}")
-    if rows["as set"]["is_enough"] and "wind" not in rows:
+    if not rows["as set"]["fault"] and "wind" not in rows:
         sentences.append(f"no fleet can fly this day in {wind}")
     first, *rest = sentences
     yield _with(day.apart_from(), ". ".join([first, *map(_capital, rest)]))

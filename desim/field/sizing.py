@@ -1,11 +1,11 @@
 """`uavs=auto`: the smallest fleet that keeps the revisit time, found by simulating the day."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import compress, product
-from typing import Any
+from itertools import compress, cycle
+from typing import Any, cast
 
 import numpy as np
 from tqdm import tqdm
@@ -27,7 +27,7 @@ MOST_DRONES = 24
 _MOST_STOCK = 200  # spare packs, or chargers
 _MOST_RUNS = 10  # of each fleet on the day as it is set
 _FAILURE_SHARES = 0.05, 0.3, 0.55  # of the day: when a drone is made to fail
-_COLUMNS = "condition", "uavs", "spare_batteries", "chargers", "is_enough", "fault"
+_COLUMNS = "condition", "uavs", "spare_batteries", "chargers", "fault"
 
 
 def size_fleet(
@@ -36,7 +36,7 @@ def size_fleet(
     """The settings of the smallest fleet, and a row for it and for each harder day.
 
     The scenario needs the settings of `field_mission`. A number of packs or chargers that is set
-    stays as it is. In the table, −1 means no limit.
+    stays as it is. In the table, −1 means no limit, and a `fault` says why no fleet will do.
     """
     sample = scenario.sample(scenario.settings.parse({**settings, "uavs": 1}), seed)
     # The base must not move with the wind.
@@ -44,79 +44,83 @@ def size_fleet(
     failures = [{"failure_s": share * settings["deadline_s"]} for share in _FAILURE_SHARES]
     wind = {"wind_m_s": max(LIGHT_WIND_M_S, settings["wind_m_s"])}
     winds = [wind | {"wind_from_deg": from_deg} for from_deg in WIND_DIRECTIONS_DEG]
-    both = [one | other for one, other in product(winds, failures)]
+    both = [one | other for one, other in zip(winds, cycle(failures))]
 
     with tqdm(desc="sizing the fleet", unit=" days", delay=1, mininterval=1, leave=False) as bar:
         search = _Search(scenario, {**settings, **base}, seed, bar)
-        fleet = search.smallest("as set", [{}], min(runs, _MOST_RUNS), {"uavs": 1})
-        if search.is_enough:
-            search.smallest("failure", failures, 1, fleet)
+        fleet = search.smallest("as set", [{}, {"runs": min(runs, _MOST_RUNS)}], None)
+        if not search.fault:
+            with_failure = search.smallest("failure", failures, fleet)
             with suppress(InputError):  # the drone cannot fly in that wind, or reaches no site
-                search.smallest("wind", winds, 1, fleet)
-                search.smallest("wind and failure", both, 1, fleet)
+                search.smallest("wind", winds, fleet)
+                search.smallest("wind and failure", both, with_failure)
     return fleet, table(_COLUMNS, search.rows)
 
 
 class _Search:
-    """Tries fleets on a scenario, and keeps a row for each result."""
+    """Tries fleets on a scenario, and keeps a row for each result.
+
+    A day is some changes to the settings, with `runs` if there is to be more than one.
+    """
 
     def __init__(self, scenario: Scenario, settings: Values, seed: int, bar: tqdm[Any]) -> None:
         self._scenario = scenario
         self._settings = settings
         self._seed = seed
         self._bar = bar
-        self._fault = ""  # of the last fleet that failed
+        self._faults: dict[frozenset[Any], str] = {}  # of each trial; blank if it kept time
         self.rows: list[tuple[Any, ...]] = []
-        self.is_enough = False
+        self.fault = ""  # why the last search found no fleet
 
-    def smallest(self, condition: str, days: list[Values], runs: int, least: Values) -> Values:
-        """The fewest drones, then packs, then chargers that do on all these days."""
+    def smallest(self, condition: str, days: list[Values], least: Values | None) -> Values:
+        """The smallest fleet, from `least` on, that keeps the revisit time on all these days.
+
+        The search runs only the days on which some fleet has failed, and then checks the rest.
+        """
+        self.fault = ""
+        hard = [] if least else days[:1]
+        fleet = least or self._enough_for(hard, {"uavs": 1})
+        while not self.fault and (failed := next(self._failed(days, fleet), None)) is not None:
+            hard.insert(0, failed)
+            fleet = self._enough_for(hard, least or {"uavs": 1})
+        counts = [-1 if fleet[name] is None else fleet[name] for name in _COLUMNS[1:4]]
+        self.rows.append((condition, *counts, self.fault))
+        return fleet
+
+    def _enough_for(self, days: list[Values], least: Values) -> Values:
+        """The fewest drones, then the fewest packs for those, then the fewest chargers."""
         fleet = {name: self._settings[name] for name in ("spare_batteries", "chargers")}
 
         def will_do(name: str, count: int) -> bool:
-            for day in days:
-                # Most fleets that fail do so in the first run.
-                for some_runs in sorted({1, runs}):
-                    if not self._keeps_time(day | fleet | {name: count}, some_runs):
-                        days.sort(key=lambda other: other is not day)  # the hardest day first
-                        return False
-            return True
+            return next(self._failed(days, fleet | {name: count}), None) is None
 
-        for name, most in (
-            ("uavs", MOST_DRONES),
-            ("spare_batteries", _MOST_STOCK),
-            ("chargers", _MOST_STOCK),
-        ):
-            if name == "uavs" or fleet[name] is None:
-                # A harder day takes no fewer of anything, and a further drone brings its pack.
-                low = least.get(name) or 0
-                if name == "spare_batteries":
-                    low = max(0, low + least["uavs"] - fleet["uavs"])
-                fleet[name] = _fewest(partial(will_do, name), low, most)
-            self.is_enough = fleet["uavs"] is not None
-            if not self.is_enough:
-                fleet["uavs"] = MOST_DRONES
-                break
-        counts = [-1 if fleet[name] is None else fleet[name] for name in _COLUMNS[1:4]]
-        self.rows.append(
-            (condition, *counts, self.is_enough, "" if self.is_enough else self._fault)
-        )
+        fleet["uavs"] = _fewest(partial(will_do, "uavs"), least["uavs"], MOST_DRONES)
+        if fleet["uavs"] is None:
+            fleet["uavs"] = MOST_DRONES
+            self.fault = self._try(next(self._failed(days, fleet)) | fleet)
+            return fleet
+        for name in "spare_batteries", "chargers":
+            if fleet[name] is None:
+                fleet[name] = _fewest(partial(will_do, name), least.get(name) or 0, _MOST_STOCK)
         return fleet
 
-    def _keeps_time(self, changes: Values, runs: int) -> bool:
-        """Whether no run leaves a site in range late. If one does, the fault is noted."""
-        self._bar.update(runs)
-        trial = Experiment(
-            self._scenario, self._settings | changes, {}, "planner", runs, self._seed, None
-        )
-        record = carry_out(list(trial.tasks()))[0]["planner"]
-        if not record.metrics["sites_late"].any():
-            return True
-        mission = trial.cases[0].world
-        assert isinstance(mission, Mission)
-        is_late = (record.sums["late_share"] > 0) | (record.sums["runs_visited"] < runs)
-        self._fault = _fault(mission.problem(), is_late)
-        return False
+    def _failed(self, days: list[Values], fleet: Values) -> Iterator[Values]:
+        return (day for day in days if self._try(day | fleet))
+
+    def _try(self, changes: Values) -> str:
+        """Simulate a day. Return what went wrong if any run leaves a site in range late."""
+        key = frozenset(changes.items())
+        if key not in self._faults:
+            settings = self._settings | changes
+            runs = settings.pop("runs", 1)
+            trial = Experiment(self._scenario, settings, {}, "planner", runs, self._seed, None)
+            record = carry_out(list(trial.tasks()))[0]["planner"]
+            self._bar.update(runs)
+            is_late = (record.sums["late_share"] > 0) | (record.sums["runs_visited"] < runs)
+            mission = cast(Mission, trial.cases[0].world)
+            has_failed = record.metrics["sites_late"].any()
+            self._faults[key] = _fault(mission.problem(), is_late) if has_failed else ""
+        return self._faults[key]
 
 
 def _fault(problem: PlanningProblem, is_late: Array) -> str:

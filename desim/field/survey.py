@@ -143,7 +143,7 @@ class Survey:
             return []
         lost = people_at(int(at_risk.sum()), int(self._problem.sizes @ at_risk))
         names = some_of(list(compress(self._problem.flights.graph.names, at_risk)))
-        return [f"{light} from the wrong side can put {lost} out of range: {names}."]
+        return [f"{light} from the wrong side can put {lost} out of any fleet's range: {names}."]
 
     def _best_airspeed(self, reachable: Array) -> tuple[float, Gain]:
         """Among many sites it is found over level ground, which is quick, and then checked."""

@@ -3,13 +3,15 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from desim.core.units import Array, Values
 from desim.flight.travel_costs import NO_HEADING
-from desim.planning.problem import PlanningProblem, Start, Trip, longest_wait_s, plan_trip
+from desim.planning.problem import PlanningProblem, Start, Trip, longest_wait_s, plan_trip, shared
 
 FEW_SITES = 60  # among so few, a search is quick enough to be tried in several ways
 MOST_SITES = 400  # in one search, whose tables grow with the square
@@ -46,6 +48,22 @@ def pack(
     If the sites are `optional`, the sorties reach the most people instead. The search stops after
     a number of steps and not by the clock, so its answer is always the same.
     """
+    # The sorties do not depend on the fleet or its stock, so problems that differ only in those
+    # share their searches.
+    pads = tuple(replace(pad, spares=math.inf, chargers=math.inf) for pad in problem.pads)
+    problem = shared(replace(problem, drones=1, pads=pads))
+    return _pack(problem, tuple(sites), tuple(types), optional, effort)
+
+
+@lru_cache(128)
+def _pack(
+    problem: PlanningProblem,
+    numbers: tuple[int, ...],
+    types: tuple[SortieType, ...],
+    optional: bool,
+    effort: float,
+) -> list[list[Trip]]:
+    sites = np.array(numbers)
     # PyVRP cannot price a turn by its angle. Among few sites, try 90° for every turn and check
     # the result. Otherwise assume 180°, which always fits.
     if len(sites) <= FEW_SITES:
