@@ -7,7 +7,8 @@ from desim.core.times_of_day import read_time_s
 from desim.formats.tables.columns import Role, recogniser, words
 from desim.formats.tables.files import FilePath, within
 from desim.formats.tables.numbers import is_blank, number
-from desim.formats.tables.table import Row, read_table
+from desim.formats.tables.rows import Row
+from desim.formats.tables.table import read_table
 
 MAX_DRONES = 200
 

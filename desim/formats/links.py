@@ -10,7 +10,8 @@ from desim.core.units import Array
 from desim.formats.tables.columns import TIME, named_column, recogniser, words
 from desim.formats.tables.files import FilePath, within
 from desim.formats.tables.numbers import number
-from desim.formats.tables.table import Rows, Table, picked, read_table
+from desim.formats.tables.rows import Rows, Table, picked
+from desim.formats.tables.table import read_table
 from desim.formats.tables.times import in_time_order, read_times_s, time_columns, timed_rows
 from desim.formats.tables.units import MBIT_S, read_measures
 

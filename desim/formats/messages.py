@@ -11,15 +11,8 @@ from desim.core.units import Array
 from desim.formats.tables.columns import TIME, Role, recogniser, words
 from desim.formats.tables.files import FilePath, within
 from desim.formats.tables.numbers import read_numbers
-from desim.formats.tables.table import (
-    Rows,
-    Table,
-    check_rows,
-    drop_total,
-    picked,
-    read_table,
-    texts,
-)
+from desim.formats.tables.rows import Rows, Table, check_rows, drop_total, picked, texts
+from desim.formats.tables.table import read_table
 from desim.formats.tables.times import origin_of, read_times_s, time_columns
 from desim.formats.tables.units import MBIT, SECONDS, Units, read_measures
 from desim.formats.the_one import events_table

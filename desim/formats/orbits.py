@@ -22,7 +22,8 @@ from desim.core.errors import InputError, require
 from desim.core.names import unique
 from desim.formats.tables.files import FilePath, clean, is_json, parse_json, read_text, within
 from desim.formats.tables.numbers import number
-from desim.formats.tables.table import Row, Table, check_length, csv_table, records_table
+from desim.formats.tables.rows import Row, Table
+from desim.formats.tables.table import check_length, csv_table, records_table
 from desim.models.orbits import MAX_SATELLITES, Constellation, Elements, sgp4_days
 
 _DECAYED = 6  # among SGP4's errors

@@ -6,7 +6,7 @@ from desim.core.errors import InputError
 from desim.core.units import Array
 from desim.formats.tables.columns import named_column, words
 from desim.formats.tables.numbers import is_blank, number
-from desim.formats.tables.table import Row, Rows, Table
+from desim.formats.tables.rows import Row, Rows, Table
 
 _SCORES = frozenset({"score", "weight", "severity", "index", "importance"})  # higher comes first
 _LEVELS = {

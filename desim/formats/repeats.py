@@ -10,7 +10,7 @@ import numpy as np
 from desim.core.errors import InputError
 from desim.core.units import Array
 from desim.formats.tables.positions import Positions
-from desim.formats.tables.table import Table
+from desim.formats.tables.rows import Table
 from desim.formats.tables.times import read_times_s, time_columns
 
 

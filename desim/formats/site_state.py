@@ -11,7 +11,7 @@ from desim.core.units import Array
 from desim.formats.tables.columns import Role, words
 from desim.formats.tables.files import within
 from desim.formats.tables.numbers import is_blank
-from desim.formats.tables.table import Row
+from desim.formats.tables.rows import Row
 
 STATUS = Role(
     "status_column",

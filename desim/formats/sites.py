@@ -26,17 +26,13 @@ from desim.formats.tables.geojson import geojson_features, geojson_layer
 from desim.formats.tables.layers import Layer, is_gis_file, joined, read_layers
 from desim.formats.tables.numbers import head_count, is_blank
 from desim.formats.tables.positions import from_columns, from_shapes
+from desim.formats.tables.rows import Row, Rows, Table, counted, drop_total
 from desim.formats.tables.table import (
     SPREADSHEETS,
     Known,
-    Row,
-    Rows,
-    Table,
     check_length,
     choose_layer,
-    counted,
     csv_table,
-    drop_total,
     json_table,
     refuse_layer,
     sheet_table,

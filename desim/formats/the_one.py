@@ -8,7 +8,8 @@ from pathlib import Path
 
 from desim.core.errors import InputError, require
 from desim.formats.tables.files import FilePath, read_text, within
-from desim.formats.tables.table import SPREADSHEETS, Numbered, Table, grid, refuse_layer
+from desim.formats.tables.rows import Table
+from desim.formats.tables.table import SPREADSHEETS, Numbered, grid, refuse_layer
 
 _BOUNDS = r"([+-]?\d++\.?\d*+(?:[eE][+-]?\d+)?(?: |$)){6,8}$"  # of time, x, y and perhaps z
 _EVENT = r"[\d.eE+]+ (C|CONN|S|DE|A|DR|R) \S+ "

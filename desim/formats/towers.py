@@ -18,7 +18,8 @@ from desim.formats.tables.columns import LAT, LON, NAME, Role, recogniser
 from desim.formats.tables.files import FilePath, within
 from desim.formats.tables.layers import Layer
 from desim.formats.tables.positions import from_columns, from_shapes
-from desim.formats.tables.table import Row, Rows, check_length, check_rows, picked, records_table
+from desim.formats.tables.rows import Row, Rows, check_rows, picked
+from desim.formats.tables.table import check_length, records_table
 from desim.formats.tables.units import METRES, SECONDS, Units, read_measures
 from desim.models.places.geodesy import EARTH_RADIUS_M, vertical
 

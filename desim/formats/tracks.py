@@ -15,17 +15,8 @@ from desim.formats.tables.crs import are_degrees
 from desim.formats.tables.files import FilePath, within
 from desim.formats.tables.layers import read_layers
 from desim.formats.tables.positions import from_columns
-from desim.formats.tables.table import (
-    Row,
-    Rows,
-    Table,
-    check_rows,
-    choose_layer,
-    counted,
-    picked,
-    read_table,
-    texts,
-)
+from desim.formats.tables.rows import Row, Rows, Table, check_rows, counted, picked, texts
+from desim.formats.tables.table import choose_layer, read_table
 from desim.formats.tables.times import (
     in_time_order,
     origin_of,

@@ -30,13 +30,12 @@ from desim.formats.tables.geojson import (
 )
 from desim.formats.tables.layers import Layer, is_gis_file, read_layers
 from desim.formats.tables.numbers import number
-from desim.formats.tables.table import Row, Table
+from desim.formats.tables.rows import Row, Table
 from desim.models.places.geodesy import LocalMap
 from desim.models.places.zones import Zone, ZoneList
 
 MAX_ZONES = 100_000
 
-_CUT_SHORT = "zones are missing, as the server sent only some; download all, or a smaller area's"
 _CIRCLE_SIDES = 32  # drawn round the circle, they add at most 0.5 % to its radius
 _MAX_RADIUS_M = 1e6
 _METRES_PER_DEGREE = 110_500  # of latitude, at least
@@ -140,11 +139,6 @@ def _geojson_pieces(path: FilePath) -> Iterator[_Piece]:
     features = geojson_features(document)
     if features is None:
         raise InputError("not a file of zones; give GeoJSON, ED-318, KML, Shapefile or GeoPackage")
-    match document:
-        case {"exceededTransferLimit": True} | {"properties": {"exceededTransferLimit": True}}:
-            raise InputError(_CUT_SHORT)
-        case {"numberMatched": int(count)} | {"totalFeatures": int(count)} if count > len(features):
-            raise InputError(_CUT_SHORT)
     table = geojson_table(features, MAX_ZONES)
     system = map_system(geojson_crs(document))
     for row, name, feature in zip(table.rows, _names(table, "Zone"), features, strict=True):

@@ -9,6 +9,7 @@ from shapely import LineString, Point, Polygon, box
 from shapely.geometry import mapping
 
 from desim.core.errors import InputError
+from desim.formats.sites import read_sites
 from desim.formats.zones import read_zones
 from desim.models.places.geodesy import LocalMap
 
@@ -216,3 +217,5 @@ def test_a_download_that_was_cut_short_is_refused(tmp_path, mark):
     path.write_text(json.dumps(whole | mark))
     with pytest.raises(InputError, match="zones are missing"):
         read_zones(path, LAND)
+    with pytest.raises(InputError, match="zones are missing"):
+        read_sites(path, people_per_site=1)

@@ -8,7 +8,8 @@ from functools import cached_property
 
 from desim.core.errors import InputError
 from desim.formats.tables.files import clean
-from desim.formats.tables.table import Known, Table, is_tag
+from desim.formats.tables.rows import Table
+from desim.formats.tables.table import Known, is_tag
 
 
 class Fit(IntEnum):

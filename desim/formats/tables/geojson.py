@@ -8,12 +8,22 @@ from shapely.geometry.base import BaseGeometry
 from desim.core.errors import InputError
 from desim.formats.tables.files import within
 from desim.formats.tables.layers import Layer
-from desim.formats.tables.table import Table, records_table
+from desim.formats.tables.rows import Table
+from desim.formats.tables.table import records_table
+
+_CUT_SHORT = "sites or zones are missing, as the server sent only some; download them all"
 
 
 def geojson_features(document: object) -> list[object] | None:
     """The features of a GeoJSON document, or None if it is some other JSON."""
     match document:
+        case {"exceededTransferLimit": True} | {"properties": {"exceededTransferLimit": True}}:
+            raise InputError(_CUT_SHORT)
+        case {"features": list(sent), "numberMatched": int(count)} | {
+            "features": list(sent),
+            "totalFeatures": int(count),
+        } if count > len(sent):
+            raise InputError(_CUT_SHORT)
         case {"features": list(features)} | ([{"type": "Feature"}, *_] as features):
             return list(features)
         case {"type": "Feature"}:

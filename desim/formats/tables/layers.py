@@ -12,7 +12,8 @@ from shapely.geometry.base import BaseGeometry
 
 from desim.core.errors import InputError
 from desim.formats.tables.files import ENCODING_ADVICE, FilePath, clean, existing, require_gis
-from desim.formats.tables.table import Row, Table, check_length, records_table
+from desim.formats.tables.rows import Row, Table
+from desim.formats.tables.table import check_length, records_table
 
 _DATASETS = ".kml", ".kmz", ".gpx", ".shp", ".gpkg", ".fgb"
 _SHAPEFILE_PARTS = ".dbf", ".shx", ".prj", ".cpg"

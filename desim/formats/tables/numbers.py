@@ -8,7 +8,7 @@ import numpy as np
 
 from desim.core.errors import InputError
 from desim.core.units import Array
-from desim.formats.tables.table import Rows, raw_cells
+from desim.formats.tables.rows import Rows, raw_cells
 
 # Not NFKC, which would turn the footnote mark in 120² into a digit.
 _PLAIN = str.maketrans("０１２３４５６７８９，．－−–’′″º˚٫٬", "0123456789,.---''\"°°.'")

@@ -15,7 +15,7 @@ from desim.formats.tables.columns import LAT, LON, Fit
 from desim.formats.tables.crs import are_degrees, map_system, to_wgs84
 from desim.formats.tables.files import within
 from desim.formats.tables.numbers import coordinate, is_blank, plain_numbers
-from desim.formats.tables.table import Row, Rows, Table, counted, picked, raw_cells
+from desim.formats.tables.rows import Row, Rows, Table, counted, picked, raw_cells
 
 _AREA_MARGIN_DEG = 5  # countries stretch a UTM zone well past its edges
 _DECIMAL_COMMA = re.compile(r",\d+[^\d.]*$")

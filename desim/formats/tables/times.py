@@ -12,7 +12,7 @@ from desim.core.errors import InputError
 from desim.core.units import Array
 from desim.formats.tables.columns import TIME, Fit, Role, named_column
 from desim.formats.tables.numbers import is_blank, number
-from desim.formats.tables.table import Rows, Table, check_rows, counted, drop_total, picked, texts
+from desim.formats.tables.rows import Rows, Table, check_rows, counted, drop_total, picked, texts
 from desim.formats.tables.units import SECONDS, read_measures
 
 _DAY_S = 86_400

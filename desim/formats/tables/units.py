@@ -10,7 +10,7 @@ from desim.core.errors import InputError
 from desim.core.units import Array
 from desim.formats.tables.crs import FOOT_M
 from desim.formats.tables.numbers import plain_numbers, read_numbers
-from desim.formats.tables.table import Rows, check_rows, texts
+from desim.formats.tables.rows import Rows, check_rows, texts
 
 _WORD = r"(?:(?<![^\W\d_])|(?-i:(?<=[a-z])(?=[A-Z])))(?:{})(?![^\W_])"  # in camelCase too
 _DATA = (  # the G of "5G bps" is no prefix
