@@ -1,6 +1,7 @@
 """Channels for masts on real ground: 3GPP's loss among buildings, and the loss over hills."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import log10, pi
 from typing import Literal
 
@@ -12,6 +13,7 @@ from desim.coverage.terrain import ORBIT_M, PHONE_M, terrain_loss_db
 from desim.flight.airspace import Airspace
 from desim.models.radio.channels import Altered, Channel, Path, thermal_noise_w
 
+_MOST_KNOWN = 300_000  # paths, which take 50 MB
 _BURIED_M = 1.0  # less than this is rounding
 
 
@@ -113,10 +115,20 @@ class OverHills(Altered):
 
     def mean_snr(self, path: Path) -> Values:
         assert self.carrier_ghz
-        ends = np.array(np.broadcast_arrays(*path.transmitter, *path.receiver))
-        # Nodes rest, hover and fly laps, so most paths repeat and are worked out only once.
-        paths, each = np.unique(ends.reshape(6, -1).round(2), axis=1, return_inverse=True)
-        loss_db = terrain_loss_db(self.airspace, paths[:3], paths[3:], self.carrier_ghz)
-        return self.channel.mean_snr(self.inner(path)) * from_db(-loss_db)[each].reshape(
-            ends.shape[1:]
-        )
+        ends = np.stack(np.broadcast_arrays(*path.transmitter, *path.receiver), -1, dtype=float)
+        paths = ends.round(2).ravel().view("V48").tolist()  # the bytes of each path's six numbers
+        known = _gains(self.airspace, self.carrier_ghz)
+        if len(known) > _MOST_KNOWN:
+            known.clear()
+        if new := set(paths).difference(known):
+            here, there = np.frombuffer(b"".join(new)).reshape(-1, 2, 3).transpose(1, 2, 0)
+            losses_db = terrain_loss_db(self.airspace, here, there, self.carrier_ghz)
+            known.update(zip(new, from_db(-losses_db).tolist(), strict=True))
+        gains = np.reshape([known[key] for key in paths], ends.shape[:-1])
+        return self.channel.mean_snr(self.inner(path)) * gains
+
+
+@lru_cache(4)
+def _gains(*_: object) -> dict[bytes, float]:
+    """By path. Nodes rest, hover and fly laps, so most paths come again and again."""
+    return {}
