@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from desim.kernel.clock import DECISION, Timer
@@ -179,11 +180,10 @@ class Buffer:
         outbox.peer = peer
         post.known.add(peer)
         post.senders.add(self)
-        start_s = hop.since_s
-        hop.on_end = lambda _: self._end(outbox, hop, post, peer, start_s)
+        hop.on_end = partial(self._end, outbox, post, peer, hop.since_s)
         self._medium.start(hop)
 
-    def _end(self, outbox: _Outbox, hop: Flow, post: Post, peer: Buffer, start_s: float) -> None:
+    def _end(self, outbox: _Outbox, post: Post, peer: Buffer, start_s: float, hop: Flow) -> None:
         """A hop's last bit has left, or the hop has been cut off."""
         outbox.hop = outbox.post = None
         post.senders.remove(self)
