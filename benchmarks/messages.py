@@ -17,7 +17,7 @@ import desim
 from benchmarks.medium import best_cpu_s
 from desim.scenarios import store_and_forward
 
-SETTINGS = {"range_m": 50, "rate_mbps": 2}
+SETTINGS = {"range_m": 50, "rate_mbps": 2, "duration_s": 14_400}
 
 
 def with_pons(router, tracks, log):
@@ -25,7 +25,7 @@ def with_pons(router, tracks, log):
     import pons
 
     numbers = {name: number for number, name in enumerate(tracks)}
-    end_s = int(max(track.times_s[-1] for track in tracks.values()))
+    end_s = SETTINGS["duration_s"]
     routers = {
         "direct": partial(pons.routing.DirectDeliveryRouter),
         "epidemic": partial(pons.routing.EpidemicRouter),

@@ -36,9 +36,9 @@ def _can_change(value: object) -> bool:
     kind = type(value)
     if getattr(value, "pure", False) is True or hasattr(kind, "__get__") or isinstance(value, type):
         return False
-    containers = MutableMapping | MutableSequence | MutableSet | np.ndarray
+    containers = MutableMapping, MutableSequence, MutableSet, np.ndarray
     is_own = is_users(getattr(sys.modules.get(kind.__module__), "__file__", "<string>"))
-    return is_own or isinstance(value, containers | np.random.Generator | random.Random)
+    return is_own or isinstance(value, (*containers, np.random.Generator, random.Random))
 
 
 def alike(one: Any, other: Any) -> bool:

@@ -67,12 +67,14 @@ def _verdict(day: Day) -> str:
     seen = day.in_range[day.in_range["reason"] == ""]
     late = seen[seen["late_share"] > 0].sort_values("longest_gap_s", ascending=False)
     sentences = [_who_is_left_out(day.left_out)]
+    if day.is_relayed:
+        sentences += _deliveries(day, asked)
     if len(late):
         waiting = people_at(len(late), int(late["people"].sum()))
         longest = "" if day.missed_in_range else f", up to {span(day.gap_s)}"
         names = some_of(late["place"].tolist())
         sentences.append(f"the wait is longer than {asked}{longest}, for {waiting}: {names}")
-    elif not day.missed_in_range:
+    elif not (day.missed_in_range or day.is_relayed):
         sentences.append(f"{day.coverage}, which is within {asked}")
     takes = (
         f"from {day.clock(0)} to {day.clock(day.setting('deadline_s'))}, the day takes {day.fleet}"
@@ -80,6 +82,28 @@ def _verdict(day: Day) -> str:
     sentences.append(takes + (f", and one drone {day.failure}" if day.failure else ""))
     first, *rest = filter(None, sentences)
     return ". ".join([first, *map(_capital, rest)])
+
+
+def _deliveries(day: Day, asked: str) -> Iterator[str]:
+    """Whose messages do not get out, or do so late, and how long the others take."""
+    longest = span(day.worst("longest_latency_s"))
+    for column, fault in (
+        ("undelivered", "some messages are collected and never get out"),
+        ("delivered_late", f"some messages take longer than {asked} to get out, up to {longest}"),
+    ):
+        if len(sites := day.in_range[day.in_range[column] > 0]):
+            people = people_at(len(sites), int(sites["people"].sum()))
+            yield f"{fault}, for {people}: {some_of(sites['place'].tolist())}"
+    if not day.worst("served"):
+        return
+    if day.is_enough:
+        out = f"no collected message takes more than {longest} to get out"
+        yield f"from {day.clock(0)} on, {out}, which is within {asked}"
+    latency = span(day.result.estimate("latency_s", day.policy, **day.case).mean)
+    words = f"{day.mean('served'):,.0f} requests get out, on average {latency} after they arise"
+    if "expired" in day.result.runs and day.worst("expired"):
+        words += f", and {day.mean('expired'):,.0f} run out of time before a drone comes"
+    yield words
 
 
 def _who_is_left_out(sites: list[Site]) -> str:
@@ -226,7 +250,9 @@ def _next_step(days: list[Day]) -> str:
     steps = []
     if any(site["reason"] == "no coordinates" for site in day.left_out):
         steps.append("add the missing coordinates to the site list")
-    if not (any(other.is_enough for other in days) or day.rows("fleet_sizes")):
+    if day.is_relayed and (day.worst("undelivered") or day.worst("delivered_late")):
+        steps.append("get messages out sooner with a relay, more backhaul or another drone")
+    elif not (any(other.is_enough for other in days) or day.rows("fleet_sizes")):
         if day.setting("fleet"):
             steps.append("add a drone to the fleet's table, or accept a longer wait with revisit_s")
         else:

@@ -89,7 +89,13 @@ class Day:
     @property
     def is_enough(self) -> bool:
         """Whether every site in range is seen in time, but for those that no drone could be."""
-        return not self.worst("sites_late")
+        faults = ["sites_late", *("undelivered", "delivered_late") * self.is_relayed]
+        return not any(map(self.worst, faults))
+
+    @property
+    def is_relayed(self) -> bool:
+        """Whether a request counts only once its message is out."""
+        return "delivered_late" in self.result.runs
 
     @property
     def failure(self) -> str:

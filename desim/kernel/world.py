@@ -388,6 +388,3 @@ class BaseWorld:
         """Raise `advice` as an error once the world has started."""
         if self.script.has_begun:
             raise InputError(advice)
-
-
-World = BaseWorld

@@ -8,7 +8,7 @@ import numpy as np
 import simpy
 
 from desim.core.units import Array
-from desim.kernel.world import World
+from desim.kernel.world import BaseWorld
 from desim.missions.station import Station
 from desim.missions.survivors import Service
 from desim.planning.pads import Pad, Stock
@@ -39,7 +39,10 @@ class Fleet:
     """
 
     def __init__(
-        self, world: World, problem_for: Callable[..., PlanningProblem], stations: Sequence[Station]
+        self,
+        world: BaseWorld,
+        problem_for: Callable[..., PlanningProblem],
+        stations: Sequence[Station],
     ) -> None:
         self._clock = world.env
         self._script = world.script

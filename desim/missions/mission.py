@@ -18,7 +18,7 @@ from desim.flight.pilot import Pilot
 from desim.flight.traffic import Traffic
 from desim.flight.travel_costs import TravelCosts, flights
 from desim.kernel.clock import Clock, Life, Owner, Process
-from desim.kernel.world import World
+from desim.messages.world import World
 from desim.missions import metrics
 from desim.missions.demand import Demand, WaitingDemand
 from desim.missions.dispatcher import MOST_VISITS, Dispatcher, share_learning
@@ -277,7 +277,7 @@ class Mission(World):
         return [metrics.choice_table(self), *others]
 
     def more_tables(self, run: int, policy: str) -> dict[str, Callable[[], Table]]:
-        tables: dict[str, Callable[[], Table]] = {}
+        tables = super().more_tables(run, policy)
         if self.stations or self.drone.lands:
             capacity_j = self.battery.capacity_j
             tables["sorties"] = partial(sortie_table, self.sorties, self.flights, capacity_j)
@@ -301,13 +301,18 @@ class Mission(World):
         """Begin a visit."""
         now_s = self.env.now
         count = self._visit_counts[cluster]
-        self.demand.survivors.now_s = now_s
+        survivors = self.demand.survivors
+        survivors.now_s = now_s
         try:
+            if uav.band is not None:
+                survivors.listen(cluster, count, uav)
             service = self.demand.visit(cluster, count, now_s, uav.extra_loss_db)
         except Exception as error:
             raise self.env.blame(error, f"the link of {uav.name!r}", self.access.rates) from error
         previous_s = self.fleet.visited_s.item(cluster)
         visit = Visit(uav.name, now_s, cluster, service, previous_s, service.requests)
+        if uav.band is not None:
+            survivors.transmit(uav, service.seconds)
         self._visit_counts[cluster] = count + 1
         self.fleet.visited_s[cluster] = now_s
         self.visits.append(visit)
@@ -320,8 +325,13 @@ class Mission(World):
         if stayed_s < visit.service.seconds:  # so the cluster still needs its visit
             visit.is_through = False
             self.fleet.visited_s[visit.cluster] = visit.previous_s
+        if (uav := self[visit.uav]).band is not None:
+            self.demand.survivors.transmit(uav, 0)
         visit.service = self.demand.cut_short(visit.cluster, stayed_s)
         visit.served = min(visit.served, visit.service.requests)
+
+    def landed(self, uav: MissionUAV) -> None:
+        """Called when a UAV has landed on a pad."""
 
     def await_repair(self, uav: MissionUAV) -> None:
         """Wait for a UAV that has failed, for as long as it may be repaired."""

@@ -70,6 +70,10 @@ class MissionUAV(Aircraft):
         yield from self.land_at(self.mission.base, BASE)
         self.mission.stand_down(self)
 
+    def land_at(self, point: Point, place: str) -> Life:
+        yield from super().land_at(point, place)
+        self.mission.landed(self)
+
     def visit(self, cluster: int) -> Life:
         """Fly to a cluster, and hover there while it serves the residents."""
         mission = self.mission
