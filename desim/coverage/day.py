@@ -69,9 +69,7 @@ class CoverageDay(World):
                 self.cells.append(Cell(spot.name, spot))
         for cell in self.cells:
             self.add(cell)
-        self._phones = self.add(
-            Phones("phones")
-        )  # last, so that it first counts once all have started
+        self._phones = self.add(Phones("phones"))  # last, so that it counts once all have started
 
         people = region.sites.people
         self.add_metric("person_hours_lost", lambda _: people @ self._lost_h(), True, headline=True)
@@ -102,6 +100,7 @@ class CoverageDay(World):
             "covered_before": region.had_service,
             "covered_after": by_towers[0],
             "covered_restored": by_towers[0] | self._reached,
+            "covered_at_end": by_towers[-1] | self._reached,
             "dark_h": np.where(goes_dark, np.take([*log], by_towers.argmin(axis=0)), np.nan),
             "hours_lost": self._lost_h(),
         }

@@ -15,6 +15,7 @@ from desim.core.names import listed, unique
 from desim.core.units import Array
 from desim.formats.sites import SiteList, open_sites
 from desim.formats.tables.columns import LAT, LON, NAME, Role, recogniser
+from desim.formats.tables.crs import are_degrees
 from desim.formats.tables.files import FilePath, within
 from desim.formats.tables.layers import Layer
 from desim.formats.tables.positions import from_columns, from_shapes
@@ -36,15 +37,17 @@ _OWN_BACKHAUL = "|own|fibre|fiber|microwave|satellite|vsat"
 _HOURS = Units(SECONDS.pattern, lambda unit: SECONDS.factor(unit) / 3600)
 _GHZ = Units("[gm]hz", lambda unit: 1 if unit[0][0] in "gG" else 0.001)
 _FIGURES = {  # the range of each, its headings and its units
-    "height_m": (2, 1000, "(antenna |mast |tower )?height( agl)?|mast", METRES),
-    "power_dbm": (0, 70, "(tx |transmit )?power", Units("dbm", lambda _: 1)),
+    "height_m": (2, 1000, "(antenna|mast|tower)? ?height( ?agl)?|mast", METRES),
+    "power_dbm": (0, 70, "(tx|transmit)? ?power", Units("dbm", lambda _: 1)),
     "carrier_ghz": (0.03, 100, "carrier|freq|frequency|band", _GHZ),
     "backup_h": (0, 10_000, "backup|battery", _HOURS),
 }
+_OTHER_UNITS = "m?w|watts?|dbw|yd|yards|k?hz"
 _CELL_COLUMNS = (
     "radio mcc net area cell unit lon lat range samples changeable created updated averageSignal"
 )
-_FIRST_CELL = rb"\W*(radio\W+mcc\W+net|(GSM|UMTS|CDMA|LTE|NR)(,\d+){4},)"
+_FIRST_CELL = rb"\W*(radio\"?,\"?mcc|(GSM|UMTS|CDMA|LTE|NR)(,\d+){4},)"
+_NUMBERS = {"cell": int, "samples": int, "lat": float, "lon": float}
 _NONE_NEAR = "no towers near the sites; check the file, and tower_range_m"
 _ONE_MAST_M = 300.0  # OpenCelliD's positions are estimates from phones
 
@@ -91,6 +94,8 @@ def read_towers(
                 raise InputError("tower_operator is only for OpenCelliD's files; leave it out")
             known = recogniser([NAME, LAT, LON], [name_column, lat_column, lon_column])
             source = open_sites(path, known, encoding, layer)
+            if {"mcc", "cell", "samples"} <= set(map(_plain, source.table.columns)):
+                raise InputError("OpenCelliD's cells, but saved again; give the file as downloaded")
         table = source.table
         if not table.rows:
             raise InputError(_NONE_NEAR)
@@ -137,14 +142,15 @@ def _relay(row: Row, column: str | None, names: tuple[str, ...]) -> str:
         return cell
     if re.fullmatch(_OWN_BACKHAUL, _plain(cell)):
         return ""
-    with within(f"{row.place}, {column}"):
-        raise unknown("tower within tower_range_m", cell, ["own", *names])
+    raise unknown(f"tower within range, for the backhaul in {row.place},", cell, ["own", *names])
 
 
 def _figure(rows: Rows, columns: list[str], name: str) -> Array:
     """One figure of each tower, from a column whose heading gives both it and its unit."""
     low, high, pattern, units = _FIGURES[name]
     for column in columns:
+        if re.fullmatch(f"({pattern}) ({_OTHER_UNITS})", _plain(column)):
+            raise InputError(f"the unit of {column!r} is not known; convert it to {name}")
         has_unit = units.stated(column) or "height" in column.lower()
         if has_unit and re.fullmatch(pattern, _plain(units.removed(column))):
             values = read_measures(rows, [column], units)[:, 0]
@@ -175,28 +181,26 @@ def _opencellid(
             return None
         header = _CELL_COLUMNS.split() if start[2] else None
         pieces = []
-        for piece in pd.read_csv(file, names=header, chunksize=200_000, low_memory=False):
-            piece = piece[_is_near(piece["lat"], piece["lon"], near, range_m)]
+        for piece in pd.read_csv(file, names=header, chunksize=200_000, dtype=_NUMBERS):
+            lat, lon = piece[["lat", "lon"]].to_numpy().T
+            if not are_degrees(lat, lon).all():
+                raise ValueError("a position is blank or out of range")
+            piece = piece[_is_near(lat, lon, near, range_m)]
             pieces.append(piece if operator is None else piece[piece["net"] == operator])
-            check_length(range(sum(map(len, pieces))), 100 * MAX_TOWERS)
-        masts = _masts(pd.concat(pieces, ignore_index=True))
-    except InputError:
-        raise
-    except (OSError, EOFError, zlib.error, ValueError, TypeError, KeyError) as error:
+    except (OSError, EOFError, zlib.error, ValueError, KeyError) as error:
         raise InputError(f"cannot be read ({str(error).strip()}); download it again") from None
-    return Layer(records_table(masts.to_dict("records"), "mast", MAX_TOWERS))
+    return Layer(records_table(_masts(pd.concat(pieces)).to_dict("records"), "mast", MAX_TOWERS))
 
 
 def _masts(cells: pd.DataFrame) -> pd.DataFrame:
     """The best-measured cell of each mast. Cells that differ in an added column stay apart."""
+    check_length(cells.index, 100 * MAX_TOWERS)
     added = list(cells.columns.difference(_CELL_COLUMNS.split()))
     kinds = cells.groupby(["mcc", *added], dropna=False).ngroup()
     # The sectors of an LTE station differ only in the last byte of their number.
     stations = (cells["cell"] // 256).where(cells["radio"] == "LTE", -1 - cells.index)
-    cells = cells.assign(kind=kinds, enb=stations).sort_values(
-        "samples", ascending=False, kind="stable"
-    )
-    cells = cells.drop_duplicates(["kind", "net", "enb"])
+    cells = cells.assign(kind=kinds, station=stations).nlargest(len(cells), "samples")
+    cells = cells.drop_duplicates(["kind", "net", "station"])
     points = np.vstack([vertical(cells["lat"], cells["lon"]), cells["kind"]]).T
     tree = KDTree(points)
     is_kept = np.ones(len(cells), bool)
