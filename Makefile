@@ -11,11 +11,12 @@ run: .venv/core
 test: .venv/dask,gis,gym,test
 	$(BIN)/pytest -n 2
 
-lint: .venv/dask,gis,gym,lint .venv/stubs
+lint: .venv/dask,gis,gym,lint .venv/stubs node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 bench: .venv/bench,gis,gym,test
 	$(BIN)/python -m benchmarks
@@ -24,6 +25,10 @@ bench: .venv/bench,gis,gym,test
 .venv/core: setup.cfg
 	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+node_modules: package.json
+	npm install --silent --no-package-lock
 	touch $@
 
 # scipy's stubs would hold numpy a release back, so they come without their requirements.

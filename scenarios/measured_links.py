@@ -54,6 +54,12 @@ def build(s: Settings) -> desim.Network:
     )
     for name, rates in zip(log.names, rates_mbps.T, strict=True):
         network.add(desim.MeasuredLink(name, rates, step_s=log.step_s, bandwidth_mhz=width_mhz))
+    rows, links = np.indices(rates_mbps.shape).reshape(2, -1)
+    network.tables["offered"] = {
+        "link": np.array(log.names, object)[links],
+        "time_s": rows * log.step_s,
+        "rate_mbps": rates_mbps.ravel(),
+    }
     policies = desim.selection_policies(s.epsilon, s.exploration) | desim.tracking_policies()
     del policies["geo"]  # it needs distances
     network.add_policies(policies)

@@ -1,6 +1,7 @@
 """The results folder: one writer at a time, whole files only, and never a user's work replaced."""
 
 import json
+import os
 import shutil
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -54,8 +55,8 @@ class Folder:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content.encode() if isinstance(content, str) else content)
 
-    def refuse_to_replace(self, names: Iterable[str], keep: Collection[str] = ()) -> None:
-        """Stop if writing these files, and removing our old ones, would lose a user's work."""
+    def refuse_to_replace(self, names: Collection[str], keep: Collection[str] = ()) -> None:
+        """Stop if replacing our old files with these would fail, or lose a user's work."""
         written = self._written()
         for name in sorted(written.keys() - keep):
             path = self.path / name
@@ -64,6 +65,10 @@ class Folder:
                     f"{path} has been edited since desim wrote it; move or delete it, "
                     "or use another folder"
                 )
+        for name in sorted({*written, *names} - {*keep}):
+            folder = next(folder for folder in (self.path / name).parents if folder.is_dir())
+            if not os.access(folder, os.W_OK | os.X_OK):
+                raise InputError(f"{folder} is read-only; make it writable, or use another folder")
         for name in names:
             path = self.path / name
             in_the_way = [self.path / up for up in Path(name).parents if (self.path / up).is_file()]

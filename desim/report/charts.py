@@ -10,7 +10,7 @@ from desim.core.units import Array
 from desim.experiments.results import ResultTables
 from desim.report.words import Case, curve_label, label
 
-_MOST_STEPS = 150
+_MOST_STEPS = 1_000
 
 
 class LineChart(NamedTuple):
@@ -52,8 +52,20 @@ def user_distributions(results: ResultTables, case: Case) -> dict[str, LineChart
     return charts
 
 
+def latency_distribution(results: ResultTables, case: Case) -> dict[str, LineChart]:
+    """The share of the traced runs' messages that arrive within each time, if any arrive."""
+    if not results.has("messages"):
+        return {}
+    messages = results.table("messages", **case)
+    latencies_s = messages["delivered_s"] - messages["created_s"]
+    by_policy = latencies_s.groupby(messages["policy"], sort=False)
+    lines = {str(policy): _staircase(values) for policy, values in by_policy if values.count()}
+    chart = LineChart("Latency (s)", "Messages delivered within this (%)", lines)
+    return {"latency_s": chart} if lines else {}
+
+
 def _staircase(values: pd.Series[float]) -> Array:
-    """The corners of a cumulative distribution, in per cent."""
-    kept = thinned(len(values), _MOST_STEPS)
+    """The corners of a cumulative distribution, in per cent. A NaN is beyond every value."""
+    kept = thinned(values.count(), _MOST_STEPS)
     percents = np.r_[0, 100 * (kept + 1) / len(values)]
     return np.array([np.sort(values)[kept].repeat(2), percents.repeat(2)[1:-1]])

@@ -77,6 +77,18 @@ class Result(ResultTables):
         """What was chosen when, by all nodes or by one. `agent` is the kind of decision."""
         return _draw("gantt:draw_choices", ax, Scene(self, case, policy, run, node), agent)
 
+    def plot_series(
+        self,
+        name: str,
+        node: str | None = None,
+        policy: str | None = None,
+        run: int | None = None,
+        ax: Axes | None = None,
+        **case: Any,
+    ) -> Axes:
+        """A recorded series against time, of one node or of those with the highest peaks."""
+        return _draw("series:draw_series", ax, Scene(self, case, policy, run, node), name)
+
     def plot_map(
         self,
         node: str | None = None,

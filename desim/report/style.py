@@ -26,6 +26,7 @@ WINE = "#882255"
 OLIVE = "#999933"
 RELIEF_TINTS = "#d5e8cf", "#f3edd2", "#d9bf9f"  # from the lowest ground to the highest
 COVERAGE_TINTS = "#a56cc1", "#f3e3a8", "#9fd9c8"  # from never covered to always
+NO_SERVICE = "#4a2a6b70"  # it lets the relief show through
 
 _SOLID = ()
 _DASHED = 4, 1.6
@@ -74,6 +75,18 @@ _POLICIES = {
     "patrol": Look("#444444", _LONG, "h"),
     "random": Look("#969696", _DOTTED, "x"),
 }
+_BORROWED_LOOKS = {  # from policies that these are seldom or never compared with
+    "learning": "tracker",
+    "epidemic": "ucb",
+    "spray_and_wait": "epsilon_greedy",
+    "prophet": "thompson",
+    "contact_graph": "dvs_std",
+    "shortest_path": "sliding_ucb",
+    "direct": "patrol",
+    "load_aware": "dvs",
+    "strongest": "omega_ucb",
+    "a3": "kl_ucb",
+}
 _ACTIVITIES = {
     "fly": BLUE,
     "hover": SKY,
@@ -97,6 +110,13 @@ _ACTIVITIES = {
     "storm": "#0b525b",
     "fade": "#44aa99",
 }
+# For lines that are no policies, in order.
+LINE_LOOKS = [
+    Look(colour, dashes, "")
+    for colour, dashes in zip(
+        (BLUE, RED, GREEN, ORANGE, PINK, INDIGO), itertools.cycle(_SPARE_DASHES)
+    )
+]
 
 
 def policy_look(name: str) -> Look:
@@ -105,7 +125,7 @@ def policy_look(name: str) -> Look:
     colour = _OWN_POLICY_COLOURS[code % len(_OWN_POLICY_COLOURS)]
     dashes = _SPARE_DASHES[code % len(_SPARE_DASHES)]
     marker = _SPARE_MARKERS[code // len(_OWN_POLICY_COLOURS) % len(_SPARE_MARKERS)]
-    return _POLICIES.get(name, Look(colour, dashes, marker))
+    return _POLICIES.get(_BORROWED_LOOKS.get(name, name), Look(colour, dashes, marker))
 
 
 def activity_colours(names: Iterable[str]) -> dict[str, str]:

@@ -125,7 +125,7 @@ def _amount(mean: float, noun: str, unit: str) -> str:
     """As in `5.4 bit/s/Hz of throughput`, `210 requests served` or `coverage at 0.95`."""
     if unit:
         return f"{number(mean)} {unit} of {noun}"
-    is_count = re.search(r"([^s]s|ed)\b", noun)
+    is_count = re.search(r"([^s]s|ed)\b", noun) and "share" not in noun
     return f"{number(mean)} {noun}" if is_count else f"{noun} at {number(mean)}"
 
 

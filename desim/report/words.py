@@ -1,6 +1,7 @@
 """How metrics, settings, numbers and times are written for a reader."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +17,8 @@ _UNITS = {  # by a name's ending, longest first
     "m_s": "m/s",
     "mbps": "Mbit/s",
     "deg": "°",
-    **{unit.lower(): unit for unit in "Mbit GHz MHz dBm dBW dB Wh kg km J W s m".split()},  # noqa: SIM905
+    "pct": "%",
+    **{unit.lower(): unit for unit in "Mbit GHz MHz dBm dBW dB Wh kg km J W h s m".split()},  # noqa: SIM905
 }
 _METRICS = {
     "regret": ("cumulative regret", "bit/s/Hz"),
@@ -40,6 +42,11 @@ _METRICS = {
     "hover_s": ("hover time", "s"),
     "mean_wait_all_s": ("mean wait of all requests", "s"),
     "mean_delay_s": ("mean backhaul delay", "s"),
+    "slot_regret": ("regret in this slot", "bit/s/Hz"),
+    "slot_regret_mbps": ("regret in this slot", "Mbit/s"),
+    "left": ("requests left", ""),
+    "latency_p95_s": ("latency, 95th percentile", "s"),
+    "person_hours_lost": ("person-hours without service", ""),
     "sinr_db": ("SINR", "dB"),
 }
 
@@ -98,19 +105,41 @@ def number(value: float, like: float | None = None, digits: int = 4) -> str:
 
 
 def plus_minus(mean: float, ci_high: float) -> str:
-    """A mean with its interval's half-width, if it has one."""
-    if not math.isfinite(ci_high):
+    """A mean with its interval's half-width, unless there is none or all runs agree."""
+    if not math.isfinite(ci_high) or math.isclose(mean, ci_high):
         return number(mean)
-    like = None if mean == ci_high else max(abs(mean), ci_high - mean)
+    like = max(abs(mean), ci_high - mean)
     return f"{number(mean, like)} ± {number(ci_high - mean, like)}"
 
 
-def clock(time_s: float) -> str:
-    """Hours, minutes and seconds."""
+def clock(time_s: float, start_s: float | None = None) -> str:
+    """A moment as h:mm:ss from the run's start or, given that start's, as a time of day."""
     if not math.isfinite(time_s):
         return "–"
+    if start_s is not None:
+        minutes = int(round(start_s + time_s, 3) // 60)
+        return f"{minutes // 60 % 24:02}:{minutes % 60:02}"
     minutes, seconds = divmod(round(time_s), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
+def duration(seconds: float) -> str:
+    """A length of time, as in `45 s`, `12 min` or `3 h 53 min`. Minutes are rounded up."""
+    if not seconds >= 180:
+        return f"{number(seconds, digits=3)} s"
+    hours, minutes = divmod(math.ceil(round(seconds) / 60), 60)
+    return " ".join([f"{hours} h"] * (hours > 0) + [f"{minutes} min"] * (minutes > 0))
+
+
+def start_of_day_s(settings: Mapping[str, Any]) -> int | None:
+    """The time of day at which runs start, if the settings have one."""
+    found = re.fullmatch(r"(\d\d):(\d\d)", str(settings.get("first_takeoff")))
+    return 3600 * int(found[1]) + 60 * int(found[2]) if found else None
+
+
+def without_settings(sentence: str) -> str:
+    """A sentence less the asides that say which settings to type."""
+    return re.sub(r" \([^()]*\w=[^()]*\)| with --set \S*\w(, or \w+=[^;.]*)?", "", sentence)
 
 
 def counted(count: int, noun: str) -> str:

@@ -18,19 +18,23 @@ from desim.scenarios import node_selection
 QUICK = "run node_selection --set slots=5 --runs 2 --no-report"
 
 
-def format_1(name):
-    """A copy of a folder that desim 0.1.0 wrote."""
-    shutil.copytree(ROOT / "tests" / "data" / "format1" / name, "old")
+def old_folder(name, version=1):
+    """A copy of a folder that desim 0.1.0 wrote in format 1, or 0.2.0 in format 2."""
+    shutil.copytree(ROOT / "tests" / "data" / f"format{version}" / name, "old")
     os.utime("old/manifest.json")  # as it was written last
     return Path("old")
 
 
 @pytest.mark.parametrize(
-    ("name", "key_metric", "exports"),
-    [("node_selection", "regret", 0), ("field_mission", "mean_wait_s", 5)],
+    ("version", "name", "key_metric", "exports"),
+    [
+        (1, "node_selection", "regret", 0),
+        (1, "field_mission", "mean_wait_s", 5),
+        (2, "disaster_network", "mean_delay_s", 5),
+    ],
 )
-def test_format_1_opens_whole_and_draws_its_report(cli, name, key_metric, exports):
-    folder = format_1(name)
+def test_an_old_folder_opens_whole_and_draws_its_report(cli, version, name, key_metric, exports):
+    folder = old_folder(name, version)
     before = files(folder)
     result = desim.load(folder)
     for table in result.manifest["tables"]:
@@ -50,14 +54,14 @@ def test_format_1_opens_whole_and_draws_its_report(cli, name, key_metric, export
 
 
 def test_a_new_experiment_replaces_a_folder_of_format_1(cli):
-    format_1("field_mission")
+    old_folder("field_mission")
     assert cli(f"{QUICK} --out old")[0] == 0
     cli(f"{QUICK} --out fresh")
     assert files("old") == files("fresh")
 
 
 def test_an_edited_plan_in_a_folder_of_format_1_is_kept(cli):
-    plan = next(format_1("field_mission").rglob("*.plan"))
+    plan = next(old_folder("field_mission").rglob("*.plan"))
     plan.write_text("mine")
     os.utime(plan, (time.time() + 60,) * 2)
     status, _, error = cli(f"{QUICK} --out old")
@@ -66,7 +70,7 @@ def test_an_edited_plan_in_a_folder_of_format_1_is_kept(cli):
 
 
 def test_a_later_format_is_refused(cli):
-    path = format_1("node_selection") / "manifest.json"
+    path = old_folder("node_selection") / "manifest.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
     assert "upgrade desim" in cli("report old")[2]
 
@@ -157,3 +161,23 @@ def test_an_export_may_be_text_or_bytes(tmp_path):
 def test_a_bad_export_is_named(tmp_path, exported, words):
     with pytest.raises(desim.ScriptError, match=words):
         run_with(lambda network: setattr(network, "export", lambda _: exported), out=tmp_path)
+
+
+@pytest.mark.parametrize("command", [f"{QUICK} --out out", "report out"])
+def test_a_read_only_subfolder_is_refused_before_anything_is_deleted(cli, monkeypatch, command):
+    def write_report(_, folder, __):
+        (folder / "figures").mkdir()
+        (folder / "figures" / "map.png").write_text("a map")
+        (folder / "report.html").write_text("a page")
+
+    monkeypatch.setattr("desim.api.write_report", write_report)
+    cli(f"{QUICK.removesuffix('--no-report')} --out out")
+    before = files("out")
+    Path("out/figures").chmod(0o555)
+    # The superuser may write anywhere, so this reads the mode as it would be read for others.
+    monkeypatch.setattr(os, "access", lambda path, _: bool(Path(path).stat().st_mode & 0o200))
+    status, _, error = cli(command)
+    Path("out/figures").chmod(0o755)
+    assert status == 2
+    assert "figures is read-only" in error
+    assert files("out") == before

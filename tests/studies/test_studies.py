@@ -197,8 +197,9 @@ def test_a_loss_is_clear_paired_and_to_a_policy_that_a_device_could_run():
     assert [loss.versus for loss in comparison.losses("tracker")] == ["kl_ucb"]
 
 
-def test_the_comparison_covers_every_scenario():
-    assert {name for name, _, _ in compare.CASES} == set(built_in())
+def test_the_comparison_covers_every_scenario_that_a_papers_policy_can_play():
+    others = {"store_and_forward", "towers_down"}
+    assert {name for name, _, _ in compare.CASES} == set(built_in()) - others
     for name, given, runs in compare.CASES:
         trial(name, ["all"], runs, **given)
 

@@ -10,11 +10,11 @@ import pandas as pd
 
 from desim.experiments.csv_files import write_csv
 from desim.experiments.results import ResultTables
-from desim.report.charts import learning_curves, user_distributions
+from desim.report.charts import latency_distribution, learning_curves, user_distributions
 from desim.report.figures.drawing import PaperFigure, add_key, add_titles, paper_style, save_figure
 from desim.report.figures.energy import draw_charge, draw_power
 from desim.report.figures.gantt import draw_choices, draw_schedule, lane_height
-from desim.report.figures.maps import draw_map, draw_passes
+from desim.report.figures.maps import draw_map, draw_message, draw_passes
 from desim.report.figures.metrics import (
     GROUPS_IN_A_ROW,
     arrange_sweep,
@@ -22,11 +22,13 @@ from desim.report.figures.metrics import (
     draw_ranking,
     draw_sweep,
 )
+from desim.report.figures.series import draw_profile, draw_series
 from desim.report.figures.timeline import mark_events
 from desim.report.forks import share_out
 from desim.report.pictures import file_name, swept_metrics
 from desim.report.scene.decisions import MOST_NAMED_OPTIONS
 from desim.report.scene.scene import Scene
+from desim.report.scene.series import MOST_SERIES, time_series
 from desim.report.words import Case, case_name
 
 Figures = dict[str, Callable[[], PaperFigure]]  # what draws each figure, by its files' name
@@ -60,7 +62,11 @@ def case_figures(results: ResultTables, case: Case) -> Figures:
     if len(results.policies) > 1:
         height_in = 0.6 + 0.16 * len(results.policies)
         figures["ranking"] = partial(_single, height_in, draw_ranking, results, case)
-    for kind, charts in ("curve", learning_curves), ("users", user_distributions):
+    for kind, charts in (
+        ("curve", learning_curves),
+        ("users", user_distributions),
+        ("messages", latency_distribution),
+    ):
         for metric, chart in charts(results, case).items():
             figure = partial(_single, 2.1, draw_lines, chart, case_name(case))
             figures[file_name(kind, metric)] = figure
@@ -72,7 +78,7 @@ def run_figures(scene: Scene) -> Figures:
     figures: Figures = {}
     if scene.powered:
         figures["energy"] = partial(_energy, scene, scene.powered[0])
-    for agent, options, _ in scene.decisions:
+    for agent, options, *_ in scene.decisions:
         name = "backhaul" if agent == "backhaul" else "choices"
         name = file_name("choices", agent) if name in figures else name
         rows = len(options) if len(options) <= MOST_NAMED_OPTIONS else 16
@@ -81,6 +87,19 @@ def run_figures(scene: Scene) -> Figures:
     if scene.has_map or scene.passes:
         figures["map"] = partial(_single, 3.7, draw_map, scene)
     figures["schedule"] = partial(_schedule, scene)
+    for name in list(time_series(scene))[:MOST_SERIES]:
+        figures[file_name("series", name)] = partial(_single, 1.8, draw_series, scene, name)
+    if scene.has_map and len(scene.messages) and scene.messages["hops"].max() > 0:
+        farthest = scene.messages.set_index("message")["hops"].idxmax()
+        figures["message"] = partial(_single, 3.7, draw_message, scene, farthest)
+    if scene.area.coverage:  # `map` shows it restored
+        for stage in "before", "after":
+            figures[f"map_{stage}"] = partial(_single, 3.7, draw_map, scene, stage)
+        profiles = scene.area.profiles
+        hours_lost = profiles["place"].map(scene.table("service").set_index("place")["hours_lost"])
+        if len(profiles):
+            worst = profiles[profiles["place"] == profiles["place"][hours_lost.idxmax()]]
+            figures["profile"] = partial(_single, 1.8, draw_profile, worst)
     if scene.results.has("passes"):
         figures["passes"] = partial(_single, 1.8, draw_passes, scene)
     return figures

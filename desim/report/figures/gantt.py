@@ -141,7 +141,7 @@ def _mark_choices(ax: Axes, decisions: Decisions, colour: str, end_s: float) -> 
     peak_mbps = carried_mbps.max(initial=0)
     top = row + half - 2 * half * carried_mbps / (peak_mbps or 1)
     add_boxes(ax, *spans_s, top, row + half, facecolor=colour)
-    carried_mbit = decisions.totals()["carried_mbit"]
+    carried_mbit = decisions.totals["carried_mbit"]
     return {
         "chosen": Patch(color=colour, alpha=_FAINTEST, linewidth=0),
         f"carried, to {number(peak_mbps, digits=2)} Mbit/s": Patch(color=colour),

@@ -16,16 +16,20 @@ from desim.core.units import Array
 from desim.report.figures.drawing import NUMBERS_NOTE, Key, add_key, add_titles, scale_axis
 from desim.report.figures.lettering import MOST_LABELS, add_labels, all_fit
 from desim.report.figures.timeline import MOST_VECTOR_SHAPES, add_boxes, time_axis
-from desim.report.scene.area import Area
+from desim.report.scene.area import STAGES, Area
 from desim.report.scene.scene import MOST_MAP_NODES, MOST_USER_LANES, Scene
+from desim.report.scene.series import message_path
 from desim.report.scene.tracks import map_coverage, sky_arc
 from desim.report.style import (
     ALERT,
     BLUE,
     COVERAGE_TINTS,
     FAINT,
+    GREEN,
     GREY,
     INK,
+    NO_SERVICE,
+    ORANGE,
     RED,
     RELIEF_TINTS,
     SKY,
@@ -43,8 +47,18 @@ _MOST_NAMED_PASSES = 16
 _COMPASS = {"N": (0, 1), "E": (1, 0), "S": (0, -1), "W": (-1, 0)}
 
 
-def draw_map(ax: Axes, scene: Scene) -> None:
-    """The ground, the places, the routes and the nodes where they start; or else the sky."""
+def draw_message(ax: Axes, scene: Scene, message: int) -> None:
+    """The map, with the hops of one message."""
+    draw_map(ax, scene)
+    (path,) = ax.plot(*message_path(scene, message).T, ".-", color=ORANGE, zorder=4)
+    add_key(ax, {f"message {message}": path})
+
+
+def draw_map(ax: Axes, scene: Scene, stage: str = "restored") -> None:
+    """The ground, the places, the routes and the nodes where they start; or else the sky.
+
+    With towers down, it shows who has no service at one of the `STAGES`.
+    """
     if scene.passes and not scene.has_map:
         draw_dial(ax, scene)
         return
@@ -54,7 +68,8 @@ def draw_map(ax: Axes, scene: Scene) -> None:
     places = scene.area.places
     places = places.assign(visits=visits.reindex(places["place"], fill_value=0).to_numpy())
 
-    key = _draw_places(ax, places) | _draw_routes(ax, scene, nodes) | _draw_nodes(ax, scene, nodes)
+    key = _draw_service(ax, scene, stage) if scene.area.coverage else _draw_places(ax, places)
+    key |= _draw_routes(ax, scene, nodes) | _draw_nodes(ax, scene, nodes)
     key |= _draw_area(ax, scene.area) | _draw_coverage(ax, scene)
     near = places[scene.area.is_near]
     if len(near) < len(places):
@@ -62,14 +77,28 @@ def draw_map(ax: Axes, scene: Scene) -> None:
     sites_m = near[["x_m", "y_m"]].to_numpy(float)
     _frame(ax, np.vstack([sites_m, *(scene.tracks[name].points for name in nodes)]))
     key |= _name_all(ax, scene, nodes, near)
-    add_titles(ax, scene.title)
+    add_titles(ax, STAGES[stage] if scene.area.coverage else scene.title)
     add_key(ax, key)
+
+
+def _draw_service(ax: Axes, scene: Scene, stage: str) -> Key:
+    rgba, extent_m = scene.area.coverage[stage]
+    ax.imshow(rgba, extent=extent_m, zorder=0.5)
+    sites_m = scene.area.places[["x_m", "y_m"]].to_numpy(float)
+    is_served = scene.table("service")[f"covered_{stage}"].to_numpy(bool)
+    return {
+        "no service": Patch(color=NO_SERVICE, linewidth=0),
+        "site with service": ax.scatter(*sites_m[is_served].T, 9, GREEN, zorder=2.5),
+        "site without": ax.scatter(*sites_m[~is_served].T, 12, ALERT, marker="X", lw=0, zorder=2.5),
+    }
 
 
 def _draw_area(ax: Axes, area: Area) -> Key:
     key: Key = {}
     if relief := area.relief:
-        ax.imshow(relief.rgba, extent=relief.extent_m, interpolation="bilinear", zorder=0)
+        ax.imshow(
+            relief.image.rgba, extent=relief.image.extent_m, interpolation="bilinear", zorder=0
+        )
         for height_m, tint in (relief.lowest_m, 0), (relief.highest_m, -1):
             key[f"ground at {number(round(height_m))} m"] = Patch(color=RELIEF_TINTS[tint])
     if rings := [ring for zone in area.zones for ring in zone.rings]:
@@ -141,7 +170,7 @@ def _draw_nodes(ax: Axes, scene: Scene, nodes: list[str]) -> Key:
         (key[meaning],) = ax.plot(
             *starts_m.T, marker, color=colour, mec="white", mew=0.4, markersize=size, zorder=3
         )
-        followed = tracks[:MOST_USER_LANES] if role == "user" else tracks
+        followed = [scene.tracks[name] for name in of_role if name in scene.featured]
         if paths := [track.points for track in followed if track.moves]:
             line: dict[str, Any] = {"color": colour, "linewidth": 0.5, "alpha": 0.45}
             ax.add_collection(LineCollection(paths, **line))

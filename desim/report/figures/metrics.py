@@ -1,7 +1,7 @@
 """Figures over all runs: the ranking, learning curves, distributions and sweeps."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from desim.experiments.results import ResultTables
 from desim.report.charts import LineChart, learning_curves, user_distributions
 from desim.report.figures.drawing import Key, add_key, add_titles, scale_axis
 from desim.report.figures.lettering import lettered, width_ems
-from desim.report.style import FAINT, policy_look
+from desim.report.style import FAINT, Look, policy_look
 from desim.report.words import Case, case_name, label
 
 BAND: dict[str, Any] = {"alpha": 0.16, "linewidth": 0}
@@ -59,12 +59,12 @@ def draw_users(ax: Axes, results: ResultTables, metric: str | None, case: Case) 
     draw_lines(ax, charts[metric], case_name(case))
 
 
-def draw_lines(ax: Axes, chart: LineChart, title: str = "") -> None:
-    """Each policy's line, in its band if it has one."""
+def draw_lines(ax: Axes, chart: LineChart, title: str = "", looks: Iterable[Look] = ()) -> None:
+    """Each line, in its band if it has one. Without `looks`, the lines are policies."""
     key: Key = {}
     shown: list[float] = [0]  # the values that set the scale
-    for policy, (x, y, *band) in chart.lines.items():
-        look = policy_look(policy)
+    looks = looks or map(policy_look, chart.lines)
+    for (policy, (x, y, *band)), look in zip(chart.lines.items(), looks, strict=False):
         marker = look.marker if band and len(x) < 20 else ""
         (key[policy],) = ax.plot(x, y, marker=marker, label=policy, **look.line)
         shown.extend(y)

@@ -1,5 +1,6 @@
 """Puts the page together, within a budget of bytes."""
 
+import shlex
 from collections.abc import Hashable
 from itertools import product
 from pathlib import Path
@@ -8,24 +9,33 @@ from typing import Any
 from markupsafe import Markup
 
 from desim.experiments.results import ResultTables
-from desim.report.charts import learning_curves, user_distributions
+from desim.report.charts import latency_distribution, learning_curves, user_distributions
 from desim.report.page.packing import Payloads, pack_chart
 from desim.report.page.replay import pack_area, pack_replay
 from desim.report.page.sites import Sites
 from desim.report.page.templates import templates
 from desim.report.pictures import Picture, file_name, swept_metrics
 from desim.report.plan_paths import file_stem, plan_folder
-from desim.report.scene.area import Area
+from desim.report.scene.area import STAGES, Area
 from desim.report.scene.scene import Scene
 from desim.report.summary import ranking_table, verdict
-from desim.report.words import Case, case_name, label
+from desim.report.words import Case, case_name, label, start_of_day_s
 
 MOST_CASES = 40
 MOST_REPLAYS = 48
+MOST_PLANS = 800  # files
 SWEEP_BYTES = 800_000
-CASES_BYTES = 900_000
-PAGE_BYTES = 2_400_000  # the script and one last replay come on top
-
+CASES_BYTES = 2_500_000
+PAGE_BYTES = 5_500_000  # the script and one last replay come on top
+_FIXED_RULES = {
+    "default",
+    "random",
+    "nearest",
+    "strongest",
+    "a3",
+    "load_aware",
+    "patrol",
+}  # these learn nothing
 
 Part = dict[str, Any]  # what the template is told of one case or replay
 
@@ -37,7 +47,14 @@ class Page:
         self._results = results
         self._payloads = Payloads()
         self._html_bytes = SWEEP_BYTES if results.manifest["varied"] else 0
-        self._macros = templates.get_template("parts.html").make_module({"results": results})
+        self._context = {
+            "results": results,
+            "manifest": results.manifest,
+            "start_s": start_of_day_s(results.manifest["settings"]),
+            # A day in a real place gets a briefing, unless it is there to compare policies.
+            "is_briefing": results.has("base") and len(results.policies) == 1,
+        }
+        self._macros = templates.get_template("parts.html").make_module(self._context)
 
         self._cases: list[Part] = []
         limit = self._bytes + CASES_BYTES
@@ -52,10 +69,10 @@ class Page:
 
     def write(self, folder: Path) -> None:
         """Write `report.html`, with the figures that the folder holds by now."""
-        results = self._results
         page = templates.get_template("report.html").render(
-            results=results,
-            manifest=results.manifest,
+            self._context,
+            stages=STAGES,
+            plans=self._plans(self._results.folder or folder),
             cases=self._cases,
             replays=self._replays,
             figures=sorted(path.stem for path in folder.glob("figures/*.png")),
@@ -82,6 +99,16 @@ class Page:
                 parts.append(self._html("sweep", Picture(path, label(metric)), self._bytes < limit))
         return parts
 
+    def _plans(self, folder: Path) -> int:
+        """The payload of the plans that are text, which a browser would show and not save."""
+        paths = sorted(folder.glob("plans/*/*-sortie*"))[:MOST_PLANS]
+        texts = {
+            path.relative_to(folder).as_posix(): path.read_bytes().decode(errors="replace")
+            for path in paths
+            if path.suffix != ".kmz"
+        }
+        return self._payloads.add(texts)
+
     def _pack(self, **contents: object) -> dict[str, int]:
         return {name: self._payloads.add(content) for name, content in contents.items()}
 
@@ -89,24 +116,30 @@ class Page:
         results = self._results
         answer = verdict(results, case)
         area = Area(results, case)
-        curves = learning_curves(results, case)
-        headline_first = sorted(curves, key=lambda metric: metric != results.headline)
+        curves = [] if self._context["is_briefing"] else _curves(results, case)
+        latency = list(map(pack_chart, latency_distribution(results, case).values()))
         spreads = list(map(pack_chart, user_distributions(results, case).values()))
         part: Part = {
             "name": case_name(case),
             "verdict": answer,
             "best": results.policies.index(answer.best),
             "payloads": self._pack(
-                curves=[pack_chart(curves[metric]) for metric in headline_first],
+                curves=curves,
+                latency=latency,
                 spreads=spreads,
                 area=pack_area(area),
             ),
             "ranking": self._html("ranking", ranking_table(results, case)),
             "has_spread": bool(spreads),
+            "has_curves": bool(curves),
+            "area": area,
+            "varied": case,
+            "command": _command(results.manifest["command"], case),
         }
         if results.has("service"):
             sites = Sites(results, case, area)
             part["payloads"] |= self._pack(sites=sites.pack())
+            part["sites"] = sites
             part["planning"] = [self._html("planning", sites, name) for name in results.policies]
         if results.has("passes"):
             part["passes"] = self._html("passes", _pass_rows(results, case))
@@ -132,6 +165,27 @@ class Page:
             folder = plan_folder(results, scene.trace.policy, run, scene.case)
             part["sorties"] = self._html("sorties", _sortie_rows(scene, folder), folder)
         return part
+
+
+def _curves(results: ResultTables, case: Case) -> list[object]:
+    """The curves that the study gives meaning to, with the headline's first."""
+    charts = learning_curves(results, case)
+    learners = set(results.policies) - _FIXED_RULES - set(results.manifest["yardsticks"])
+    if not (learners and "regret" in (results.headline, *results.key_metrics)):
+        charts.pop("regret", None)
+    if "throughput_mbps" in charts:
+        charts.pop("throughput_bps_hz", None)
+    metrics = sorted(charts, key=lambda metric: metric != results.headline)
+    return [pack_chart(charts[metric], results.lower_is_better(metric)) for metric in metrics]
+
+
+def _command(command: str, case: Case) -> str:
+    """The command that runs one case of an experiment alone."""
+    words = shlex.split(command)
+    for at in [at for at, word in enumerate(words) if word == "--vary"]:
+        name = words[at + 1].partition("=")[0]
+        words[at : at + 2] = "--set", f"{name}={case[name]}"
+    return shlex.join(words)
 
 
 def _sortie_rows(scene: Scene, folder: str) -> list[dict[Hashable, Any]]:

@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from desim.core.records import thinned
 from desim.report.charts import LineChart
 from desim.report.style import policy_look
 
 _TICKS_PER_S = 10_000
-_CURVE_POINTS = 300
 
 
 class Payloads:
@@ -38,15 +36,15 @@ class Payloads:
         return self._numbers[text]
 
 
-def pack_chart(chart: LineChart) -> dict[str, object]:
+def pack_chart(chart: LineChart, is_lower_better: bool = False) -> dict[str, object]:
     """A line chart, with the look of each policy's line."""
     lines = []
     for policy, rows in chart.lines.items():
-        kept = rows[:, thinned(rows.shape[1], _CURVE_POINTS)]
         names = "x", "mean", "low", "high"
-        columns = {name: pack_numbers(row, 5) for name, row in zip(names, kept, strict=False)}
+        columns = {name: pack_numbers(row, 6) for name, row in zip(names, rows, strict=False)}
         lines.append({"policy": policy, **policy_look(policy)._asdict(), **columns})
-    return {"x": chart.x_title, "y": chart.y_title, "size": chart.y_unit, "lines": lines}
+    titles = {"x": chart.x_title, "y": chart.y_title}
+    return titles | {"size": chart.y_unit, "lines": lines, "is_lower_better": is_lower_better}
 
 
 def pack_table(frame: pd.DataFrame, digits: int = 7) -> dict[str, object]:
@@ -56,7 +54,7 @@ def pack_table(frame: pd.DataFrame, digits: int = 7) -> dict[str, object]:
         if not pd.api.types.is_numeric_dtype(column):
             codes, texts = pd.factorize(column)
             columns[str(name)] = {"texts": list(map(str, texts)), "codes": codes.tolist()}
-        elif name in ("start_s", "end_s"):
+        elif name in ("time_s", "start_s", "end_s"):
             columns[str(name)] = pack_times(column)
         else:
             columns[str(name)] = pack_numbers(column, digits)

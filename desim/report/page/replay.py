@@ -1,5 +1,7 @@
 """One traced run, as the page's player needs it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from PIL import Image
@@ -7,15 +9,28 @@ from PIL import Image
 from desim.core.units import Array
 from desim.report.page.packing import pack_numbers, pack_table, pack_times
 from desim.report.pictures import data_uri
-from desim.report.scene.area import Area
+from desim.report.scene.area import Area, Raster
 from desim.report.scene.decisions import Decisions
+from desim.report.scene.lanes import arrange
 from desim.report.scene.scene import MOST_MAP_NODES, Scene, power_columns
+from desim.report.scene.series import MOST_SERIES, time_series
 from desim.report.scene.tracks import TracedPath, map_coverage, uncovered_spells
 from desim.report.style import COVERAGE_TINTS, RELIEF_TINTS, policy_look
-from desim.report.words import clock, label
+from desim.report.words import duration, label
 
 MOST_ROWS = 30_000
 MOST_TRACK_POINTS = 60_000
+MOST_CROWD_ROWS = 120_000  # of activities, of positions and of series, for nodes without a lane
+MOST_MESSAGES = 2_000  # of each fate
+_SORTIE_COLUMNS = [
+    "node",
+    "sortie",
+    "takeoff_s",
+    "landing_s",
+    "route",
+    "least_clearance_m",
+    "least_clearance_s",
+]
 _CHOICE_COLUMNS = "node", "choice", "row", "start_s", "end_s"  # all others are read in its tip
 
 
@@ -26,57 +41,68 @@ def pack_area(area: Area) -> dict[str, object]:
         {"name": name, "rings": [ring.round().tolist() for ring in rings]}
         for name, rings in area.zones
     ]
-    packed: dict[str, object] = {"places": pack_table(places), "zones": zones, "relief": None}
-    if relief := area.relief:
-        uri = data_uri(Image.fromarray(relief.rgba))
-        packed["relief"] = relief._asdict() | {"rgba": None, "uri": uri, "tints": RELIEF_TINTS}
-    return packed
+    relief = area.relief
+    return {
+        "places": pack_table(places),
+        "zones": zones,
+        "relief": relief and relief._asdict() | _raster(relief.image) | {"tints": RELIEF_TINTS},
+        "coverage": {stage: _raster(image) for stage, image in area.coverage.items()},
+        "placement": pack_table(area.table("placement", "name", "x_m", "y_m")),
+        "profiles": pack_table(area.profiles, digits=5),
+    }
+
+
+def _raster(image: Raster) -> dict[str, object]:
+    return {"image": data_uri(Image.fromarray(image.rgba)), "extent_m": image.extent_m}
 
 
 def pack_replay(scene: Scene) -> dict[str, object]:
-    """The parts of a replay. A long run is cut short, and `about` then says so."""
+    """The parts of a replay. What is too long for the page is cut, and `left_out` says so."""
     mapped = scene.on_ground[:MOST_MAP_NODES]
-    end_s = _replay_end_s(scene, mapped)
+    end_s = _replay_end_s(scene)
+    notes = _left_out(scene, end_s)
     lanes, bars = scene.gantt
-    outages = scene.trace.table("outages")
-    options = {option for decisions in scene.decisions for option in decisions.options}
-    outages = outages[outages["node"].isin({*mapped, *scene.featured, *options})]
     settings = {**scene.results.manifest["settings"], **scene.case}
-    about = {
-        "end_s": end_s,
-        "colour": policy_look(scene.trace.policy).colour,
-        "colours": scene.colours,
-        "lanes": [lane._asdict() for lane in lanes],
-        "has_map": scene.has_map,
-        "events": [moment for moment in scene.events.moments().items() if moment[0] <= end_s],
-        "left_out": _left_out(scene, end_s),
-        "heights_m": {name: settings.get(f"{name}_m") for name in ("clearance", "ceiling")},
-    }
-    ground = [
-        _track(name, scene.tracks[name].until(end_s), decimals=1)
-        | {"role": scene.roles[name], "is_pilot": name in scene.mission_uavs}
-        for name in mapped
-    ]
     passes = [
         _track(name, track.until(end_s), decimals=-2)
         for name, track in scene.passes
         if track.time_s[0] < end_s
     ]
-    return {
-        "about": about,
+    sorties = scene.table("sorties").reindex(columns=_SORTIE_COLUMNS)
+    parts = {
         "schedule": pack_table(_until(bars, end_s)),
-        "decisions": [_decisions(decisions, end_s) for decisions in scene.decisions],
-        "outages": pack_table(_until(outages, end_s)),
-        "ground": ground,
+        "crowd": _crowd(scene, end_s, notes),
+        "decisions": [_decisions(scene, decisions, end_s) for decisions in scene.decisions],
+        "outages": pack_table(_until(scene.table("outages"), end_s)),
+        "ground": list(_ground(scene, mapped, end_s, notes)),
         "passes": passes,
         "energy": [_energy(scene, name, end_s) for name in scene.powered],
         "coverage": _coverage(scene, mapped, end_s),
+        "series": list(_series(scene, notes)),
+        "messages": _messages(scene),
+        "sorties": pack_table(sorties, digits=10),
+    }
+    return parts | {
+        "about": {
+            "end_s": end_s,
+            "colour": policy_look(scene.trace.policy).colour,
+            "colours": scene.colours,
+            "lanes": [lane._asdict() for lane in lanes],
+            "has_map": scene.has_map,
+            "events": [moment for moment in scene.events.moments().items() if moment[0] <= end_s],
+            "failure_s": scene.events.first_failure_s,
+            "left_out": list(dict.fromkeys(notes)),
+            "heights_m": {name: settings.get(f"{name}_m") for name in ("clearance", "ceiling")},
+            "users": pack_table(scene.users.reset_index(names="user")),
+            "labels": {name: label(str(name)) for name in scene.users},
+        }
     }
 
 
-def _replay_end_s(scene: Scene, mapped: list[str]) -> float:
-    """When the first of the page's limits is reached."""
-    tracks = [scene.tracks[name] for name in mapped] + [one.track for one in scene.passes]
+def _replay_end_s(scene: Scene) -> float:
+    """When the nodes that have lanes reach the first of the page's limits."""
+    tracks = [scene.tracks[name] for name in scene.on_ground if name in scene.featured]
+    tracks += [one.track for one in scene.passes]
     _, bars = scene.gantt
     starts = [bars, *(decisions.choices for decisions in scene.decisions)]
     return min(
@@ -84,6 +110,55 @@ def _replay_end_s(scene: Scene, mapped: list[str]) -> float:
         _time_of_row(np.concatenate([[], *(one.time_s for one in tracks)]), MOST_TRACK_POINTS),
         *(_time_of_row(rows["start_s"].to_numpy(float), MOST_ROWS) for rows in starts),
     )
+
+
+def _crowd(scene: Scene, end_s: float, notes: list[str]) -> dict[str, object]:
+    """The lanes that the page shows only for a picked node. The worst off have room first."""
+    nodes = scene.worst_first([name for name in scene.on_ground if name not in scene.featured])
+    schedule = _until(scene.trace.schedule(), end_s)
+    counts = schedule["node"].value_counts().reindex(nodes, fill_value=0)
+    kept = list(counts.index[counts.cumsum() <= MOST_CROWD_ROWS])
+    if len(kept) < len(nodes):
+        notes.append(f"{len(nodes) - len(kept):,} of the nodes have no lane, even when picked.")
+    lanes, bars = arrange(schedule, kept, [])
+    return {"lanes": [lane._asdict() for lane in lanes], "bars": pack_table(bars, digits=4)}
+
+
+def _ground(scene: Scene, nodes: list[str], end_s: float, notes: list[str]) -> Iterator[object]:
+    most_points = MOST_CROWD_ROWS // max(len(nodes), 1)
+    for name in nodes:
+        track = scene.tracks[name].until(end_s)
+        if len(track.time_s) > most_points and name not in scene.featured:
+            track = track.at(np.linspace(0, end_s, most_points))
+            notes.append(f"Nodes without a lane are placed every {duration(track.time_s[1])}.")
+        about = {"role": scene.roles[name], "is_pilot": name in scene.mission_uavs}
+        yield _track(name, track, decimals=1) | about
+
+
+def _series(scene: Scene, notes: list[str]) -> Iterator[object]:
+    charts = time_series(scene)
+    if len(charts) > MOST_SERIES:
+        notes.append(f"{MOST_SERIES} of the {len(charts):,} series are drawn.")
+    most_rows = MOST_CROWD_ROWS / len(charts or [0])
+    for name, rows in list(charts.items())[:MOST_SERIES]:
+        if len(rows) > most_rows:
+            step_s = scene.end_s * rows["node"].nunique() / most_rows
+            rows = rows.groupby(["node", rows["time_s"] // step_s]).tail(1)
+            notes.append(f"{label(name)} keeps one value in every {duration(step_s)}.")
+        yield {"name": name, "title": label(name), "rows": pack_table(rows)}
+
+
+def _messages(scene: Scene) -> dict[str, object] | None:
+    """The count of each fate, and the worst messages of each with their hops."""
+    if scene.messages.empty:
+        return None
+    listed = scene.messages.groupby("fate").head(MOST_MESSAGES)
+    hops = scene.table("hops")
+    return {
+        "fates": scene.messages["fate"].value_counts().to_dict(),
+        "rows": pack_table(listed),
+        "hops": pack_table(hops[hops["message"].isin(listed["message"])]),
+    }
 
 
 def _time_of_row(times_s: Array, row: int) -> float:
@@ -98,13 +173,9 @@ def _until(rows: pd.DataFrame, end_s: float) -> pd.DataFrame:
 def _left_out(scene: Scene, end_s: float) -> list[str]:
     notes = []
     if end_s < scene.end_s:
-        notes.append(f"The replay stops at {clock(end_s)} of the {clock(scene.end_s)} traced.")
-    if scene.nodes_without_lane:
-        notes.append(f"The charts and links leave out {scene.nodes_without_lane:,} of the nodes.")
+        notes.append(f"The replay stops after {duration(end_s)} of the {duration(scene.end_s)}.")
     if len(scene.on_ground) > MOST_MAP_NODES:
-        notes.append(f"The map shows {MOST_MAP_NODES} of {len(scene.on_ground):,} nodes.")
-    if notes:
-        notes.append("The CSV files hold the rest.")
+        notes.append(f"The map shows {MOST_MAP_NODES:,} of {len(scene.on_ground):,} nodes.")
     links = scene.choices[scene.choices["agent"] == "link"]
     if len(links) and scene.results.has("curves"):
         traced = links["step"].max()
@@ -114,16 +185,21 @@ def _left_out(scene: Scene, end_s: float) -> list[str]:
     return notes
 
 
-def _decisions(decisions: Decisions, end_s: float) -> dict[str, object]:
-    choices = _until(decisions.choices, end_s)
-    totals = decisions.totals().reset_index(names="option")
+def _decisions(scene: Scene, decisions: Decisions, end_s: float) -> dict[str, object]:
+    choices = _until(decisions.choices, end_s).rename(columns={"regret": "slot_regret"})
+    runs = scene.results.table("runs", **scene.case)
+    if "throughput_mbps" in runs and "slot_regret" in choices:
+        bandwidth_mhz = (runs["throughput_mbps"] / runs["throughput_bps_hz"]).max()
+        for per_hertz, whole in ("rate_bps_hz", "rate_mbps"), ("slot_regret", "slot_regret_mbps"):
+            choices[whole] = choices.pop(per_hertz) * bandwidth_mhz
     return {
         "title": decisions.title,
         "options": decisions.options,
         "has_traffic": decisions.has_traffic,
         "labels": {name: label(str(name)) for name in choices if name not in _CHOICE_COLUMNS},
-        "totals": pack_table(totals),
-        "choices": pack_table(choices, digits=4),
+        "totals": pack_table(decisions.totals.reset_index()),
+        "choosers": decisions.choosers,
+        "choices": pack_table(choices, digits=5),
     }
 
 

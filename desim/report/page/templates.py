@@ -26,8 +26,11 @@ templates.globals |= {
     "policy_look": policy_look,
     "plus_minus": words.plus_minus,
 }
+templates.tests["starting"] = str.startswith
 templates.filters |= {
     "clock": words.clock,
+    "duration": words.duration,
+    "without_settings": words.without_settings,
     "counted": words.counted,
     "label": words.label,
     "number": words.number,

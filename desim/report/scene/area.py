@@ -1,27 +1,39 @@
 """What is the same on the map in every run of a case: the places, the relief and the zones."""
 
-from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from desim.core.units import Array
 from desim.experiments.results import ResultTables
-from desim.report.style import RELIEF_TINTS
+from desim.report.style import NO_SERVICE, RELIEF_TINTS
 from desim.report.words import Case
 
+STAGES = {
+    "before": "Before the disaster",
+    "after": "Just after it",
+    "restored": "With the new cells",
+    "at_end": "At the end of the day",
+}
+_NO_SERVICE_RGBA = np.array(list(bytes.fromhex(NO_SERVICE[1:])))
 _SUN = np.array([-0.5, 0.5, 0.707])  # from the north-west, as on printed maps
 _STEEPENING = 2  # gentle hills would hardly cast a shade
 
 
-class Relief(NamedTuple):
-    """The ground as a picture, with north at the top."""
+class Raster(NamedTuple):
+    """An image on the map, with north at the top."""
 
     rgba: Array
-    extent_m: tuple[float, float, float, float]  # west, east, south and north
-    lowest_m: float  # above the sea
+    extent_m: Any  # west, east, south and north
+
+
+class Relief(NamedTuple):
+    """The ground as an image, and its range of heights above the sea."""
+
+    image: Raster
+    lowest_m: float
     highest_m: float
 
 
@@ -42,9 +54,8 @@ class Area:
     @cached_property
     def places(self) -> pd.DataFrame:
         """`place`, `x_m`, `y_m`, `people`, and whether it is `reachable` or else the `reason`."""
-        places = self._table("places", {"place": "", "x_m": 0.0, "y_m": 0.0})
-        columns = {"name": "", "people": np.nan, "reachable": True, "reason": ""}
-        sites = self._table("sites", columns)
+        places = self.table("places", "place", "x_m", "y_m")
+        sites = self.table("sites", "name", "people", reachable=True, reason="")
         if sites.empty:
             return places.assign(people=np.nan, reachable=True, reason="")
         return places.join(sites.drop_duplicates("name").set_index("name"), on="place")
@@ -70,9 +81,8 @@ class Area:
     @cached_property
     def zones(self) -> list[ZoneOutline]:
         """The no-fly zones."""
-        columns = {"zone": "", "ring": 0, "hole": False, "x_m": 0.0, "y_m": 0.0}
         zones: list[ZoneOutline] = []
-        for _, corners in self._table("zones", columns).groupby("ring"):
+        for _, corners in self.table("zones", "zone", "ring", "hole", "x_m", "y_m").groupby("ring"):
             is_hole = corners["hole"].iloc[0]
             if not is_hole:
                 zones.append(ZoneOutline(corners["zone"].iloc[0], []))
@@ -85,38 +95,59 @@ class Area:
     @cached_property
     def relief(self) -> Relief | None:
         """The ground, tinted by height and shaded by slope; None if it is level or unknown."""
-        table = self._table("relief", {"x_m": 0.0, "y_m": 0.0, "ground_m": 0.0})
+        table = self.table("relief", "x_m", "y_m", "ground_m")
         if table["ground_m"].nunique() < 2:
             return None
         grid = table.pivot(index="y_m", columns="x_m", values="ground_m")
         if min(grid.shape) < 2:
             return None
-        grid += self._table("flying", {"elevation_m": 0.0})["elevation_m"].sum()  # the base's own
-        return _shaded(grid.columns.to_numpy(float), grid.index.to_numpy(float), grid.to_numpy())
+        grid += self.table("flying", elevation_m=0.0)["elevation_m"].sum()  # the base's own
+        return _shaded(grid)
 
-    def _table(self, name: str, defaults: Mapping[str, object]) -> pd.DataFrame:
-        """These columns of a table, with a default for each one that it lacks."""
+    @cached_property
+    def coverage(self) -> dict[str, Raster]:
+        """Where phones have no service, at each of the `STAGES` of a day with towers down."""
+        if (table := self.table("coverage", "x_m", "y_m", *STAGES)).empty:
+            return {}
+        grid = table.pivot(index="y_m", columns="x_m")
+        return {
+            stage: _raster(grid[stage], _NO_SERVICE_RGBA * ~grid[stage].to_numpy(bool)[..., None])
+            for stage in STAGES
+        }
+
+    @cached_property
+    def profiles(self) -> pd.DataFrame:
+        """The ground and the line of sight from each site to its cell, with towers down."""
+        return self.table("profiles", "place", "cell", "distance_m", "ground_m", "ray_m")
+
+    def table(self, name: str, *required: str, **defaults: object) -> pd.DataFrame:
+        """These columns of a table. It is empty if the results do not have it."""
         table = pd.DataFrame()
         if self._results.has(name):
             table = self._results.table(name, **self._case).reset_index(drop=True)
-        columns = {column: table.get(column, default) for column, default in defaults.items()}
-        return pd.DataFrame(columns, index=table.index)
+        missing = {column: value for column, value in defaults.items() if column not in table}
+        return table.assign(**missing).reindex(columns=[*required, *defaults])
 
 
-def _shaded(x_m: Array, y_m: Array, ground_m: Array) -> Relief:
+def _raster(grid: Any, rgba: Array) -> Raster:
+    """An image with a pixel for each cell of a grid, whose rows run from south to north."""
+    edges_m = []
+    for centres_m in grid.columns, grid.index:
+        half_m = (centres_m[1] - centres_m[0]) / 2
+        edges_m += [float(centres_m[0] - half_m), float(centres_m[-1] + half_m)]
+    return Raster(rgba.astype(np.uint8)[::-1], edges_m)
+
+
+def _shaded(grid: pd.DataFrame) -> Relief:
+    ground_m = grid.to_numpy()
     lowest_m = float(np.nanmin(ground_m))
     highest_m = float(np.nanmax(ground_m))
     stops_m = np.linspace(lowest_m, highest_m, len(RELIEF_TINTS))
     tints = np.array([list(bytes.fromhex(tint[1:])) for tint in RELIEF_TINTS])
     tint = np.dstack([np.interp(ground_m, stops_m, part) for part in tints.T])
 
-    north_slope, east_slope = np.nan_to_num(np.gradient(_STEEPENING * ground_m, y_m, x_m))
+    north_slope, east_slope = np.nan_to_num(np.gradient(_STEEPENING * ground_m, *grid.axes))
     normal = np.dstack([-east_slope, -north_slope, np.ones_like(ground_m)])
     light = normal @ _SUN / np.linalg.norm(normal, axis=2) / _SUN[2]  # 1 on level ground
     rgb = np.nan_to_num(tint * (0.7 + 0.3 * light[..., None])).clip(0, 255)
-    rgba = np.dstack([rgb, 255 * np.isfinite(ground_m)]).astype(np.uint8)[::-1]
-
-    half_x_m = (x_m[1] - x_m[0]) / 2
-    half_y_m = (y_m[1] - y_m[0]) / 2
-    extent_m = x_m[0] - half_x_m, x_m[-1] + half_x_m, y_m[0] - half_y_m, y_m[-1] + half_y_m
-    return Relief(rgba, extent_m, lowest_m, highest_m)
+    return Relief(_raster(grid, np.dstack([rgb, 255 * np.isfinite(ground_m)])), lowest_m, highest_m)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 MOST_NAMED_OPTIONS = 40
@@ -25,6 +24,8 @@ class Decisions(NamedTuple):
     agent: str
     options: list[str]
     choices: pd.DataFrame
+    totals: pd.DataFrame  # also of nodes that the chart leaves out
+    choosers: int  # how many nodes the totals count
 
     @property
     def title(self) -> str:
@@ -35,19 +36,6 @@ class Decisions(NamedTuple):
     def has_traffic(self) -> bool:
         """Whether the choices say how much data each one carried."""
         return "carried_mbit" in self.choices
-
-    def totals(self) -> pd.DataFrame:
-        """Each chosen option's `share` of the time and its `carried_mbit`, the most used first."""
-        choices = self.choices
-        amounts = pd.DataFrame(
-            {
-                "share": choices["end_s"] - choices["start_s"],
-                "carried_mbit": choices.get("carried_mbit", np.nan),
-            }
-        )
-        totals = amounts.groupby(np.array(self.options)[choices["row"]]).sum(min_count=1)
-        totals["share"] /= totals["share"].sum() or 1
-        return totals.sort_values("share", ascending=False, kind="stable")
 
 
 def all_choices(choices: pd.DataFrame, backhaul: pd.DataFrame, end_s: float) -> pd.DataFrame:
@@ -72,22 +60,38 @@ def all_choices(choices: pd.DataFrame, backhaul: pd.DataFrame, end_s: float) -> 
 
 
 def by_agent(
-    choices: pd.DataFrame, offered: Mapping[str, Sequence[str]], satellites: Sequence[str]
+    choices: pd.DataFrame,
+    offered: Mapping[str, Sequence[str]],
+    satellites: Sequence[str],
+    shown: Sequence[str],
 ) -> list[Decisions]:
-    """A chart for each agent. `offered` are options that get a row even if never chosen.
+    """A chart for each agent of the `shown` nodes.
 
-    In the backhaul's chart, `satellites` share one row.
+    `offered` options get a row even if they are never chosen. In the backhaul's chart,
+    `satellites` share one row.
     """
     charts = []
-    for agent in choices["agent"].unique():
+    for agent in choices["agent"][choices["node"].isin(shown)].unique():
         rows = choices[choices["agent"] == agent].dropna(axis="columns", how="all")
         names = rows["choice"]
         if agent == "backhaul":
             names = names.mask(names.isin(satellites), "satellites")
         options = _options(offered.get(agent, []), list(names.unique()))
         row = pd.Index(options).get_indexer(pd.Index(names))
-        charts.append(Decisions(agent, options, rows.drop(columns="agent").assign(row=row)))
+        drawn = rows.drop(columns="agent").assign(row=row)[rows["node"].isin(shown)]
+        charts.append(
+            Decisions(agent, options, drawn, _totals(rows, names), rows["node"].nunique())
+        )
     return charts
+
+
+def _totals(choices: pd.DataFrame, options: pd.Series[str]) -> pd.DataFrame:
+    """Each chosen option's `share` of the time and its `carried_mbit`, the most used first."""
+    amounts = choices.assign(share=choices["end_s"] - choices["start_s"])
+    amounts = amounts.reindex(columns=["share", "carried_mbit"])
+    totals = amounts.groupby(options.rename("option")).sum(min_count=1)
+    totals["share"] /= totals["share"].sum() or 1
+    return totals.sort_values("share", ascending=False, kind="stable")
 
 
 def _options(offered: Sequence[str], chosen: list[str]) -> list[str]:

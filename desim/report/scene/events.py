@@ -21,6 +21,11 @@ class EventLog:
         self._events = events.assign(value=value).sort_values("time_s", kind="stable")
         self._satellites = satellites
 
+    @property
+    def first_failure_s(self) -> float | None:
+        """When a node is first made to fail."""
+        return min(self._events["time_s"][self._events["action"] == "fail"], default=None)
+
     def moments(self) -> dict[float, list[str]]:
         """What happened at each time. An event that the script labelled keeps its label."""
         moments: dict[float, list[str]] = {}

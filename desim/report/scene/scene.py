@@ -21,7 +21,7 @@ SATELLITE_HEIGHT_M = 50_000
 MOST_USER_LANES = 8
 MOST_SATELLITE_LANES = 4
 MOST_OTHER_LANES = 30
-MOST_MAP_NODES = 200
+MOST_MAP_NODES = 2_000
 
 Role = Literal["satellite", "user", "mover", "fixed"]
 
@@ -53,6 +53,10 @@ class Scene:
         parts = self.trace.policy, f"run {self.trace.run}", case_name(self.case)
         return ", ".join(filter(None, parts))
 
+    def table(self, name: str) -> pd.DataFrame:
+        """The run's rows of a table, which are none if the results do not have it."""
+        return self.trace.table(name) if self.results.has(name) else pd.DataFrame()
+
     @cached_property
     def colours(self) -> dict[str, str]:
         """Each activity's colour, which is the same in all runs of these results."""
@@ -61,7 +65,10 @@ class Scene:
     @cached_property
     def tracks(self) -> dict[str, TracedPath]:
         """Every node's track."""
-        return read_tracks(self.trace.table("tracks"))
+        tracks = read_tracks(self.trace.table("tracks"))
+        if self.results.has("coverage"):  # its one user stands for all the people at the sites
+            return {name: tracks[name] for name in tracks if self.nodes["role"][name] != "user"}
+        return tracks
 
     @cached_property
     def roles(self) -> dict[str, Role]:
@@ -88,13 +95,39 @@ class Scene:
 
     @cached_property
     def featured(self) -> list[str]:
-        """The nodes that get a lane of their own."""
+        """The nodes that get a lane of their own. Of many users, these are the worst off."""
         if self.only is not None:
             return [self.only]
-        users = self.with_role("user")[:MOST_USER_LANES]
+        worst = set(self.worst_first(self.with_role("user"))[:MOST_USER_LANES])
+        users = [name for name in self.with_role("user") if name in worst]
         others = self.with_role("mover", "fixed")[:MOST_OTHER_LANES]
         satellites = self.with_role("satellite")
         return users + others + (satellites if len(satellites) <= MOST_SATELLITE_LANES else [])
+
+    @cached_property
+    def users(self) -> pd.DataFrame:
+        """Each user's metrics in this run, by its name. The worst off by the first come first."""
+        if (users := self.table("users").copy()).empty:
+            return users
+        metric = self.results.headline if self.results.headline in users else "throughput_bps_hz"
+        is_rising = not self.results.lower_is_better(metric)
+        users.insert(0, metric, users.pop(metric))
+        return users.set_index("user").sort_values(metric, ascending=is_rising, kind="stable")
+
+    def worst_first(self, nodes: list[str]) -> list[str]:
+        """The users among these nodes from the worst off to the best, and then the others."""
+        ranks = {name: rank for rank, name in enumerate(self.users.index)}
+        return sorted(nodes, key=lambda name: ranks.get(name, len(ranks)))
+
+    @cached_property
+    def messages(self) -> pd.DataFrame:
+        """The messages with their `latency_s`: the undelivered first, and then the slowest."""
+        if (messages := self.table("messages")).empty:
+            return messages
+        messages = messages.assign(latency_s=messages["delivered_s"] - messages["created_s"])
+        return messages.sort_values(
+            "latency_s", ascending=False, na_position="first", kind="stable"
+        )
 
     @cached_property
     def on_ground(self) -> list[str]:
@@ -140,13 +173,11 @@ class Scene:
     @cached_property
     def choices(self) -> pd.DataFrame:
         """Every agent's choices, each with the time for which it holds."""
-        has_backhaul = self.results.has("backhaul")
-        backhaul = self.trace.table("backhaul") if has_backhaul else pd.DataFrame()
-        return all_choices(self.trace.table("choices"), backhaul, self.end_s)
+        return all_choices(self.trace.table("choices"), self.table("backhaul"), self.end_s)
 
     @cached_property
     def decisions(self) -> list[Decisions]:
-        """The featured nodes' choices, by kind of decision."""
+        """The featured nodes' choices, by kind of decision, with the totals of all nodes."""
         stations = [
             name for name in self.with_role("mover", "fixed") if name not in self.mission_uavs
         ]
@@ -157,7 +188,8 @@ class Scene:
             "visit": list(self.area.places["place"]),
         }
         crowd = [name for name in self.with_role("satellite") if name not in self.featured]
-        return by_agent(self.choices[self.choices["node"].isin(self.featured)], offered, crowd)
+        choices = self.choices[self.choices["node"] == self.only] if self.only else self.choices
+        return by_agent(choices, offered, crowd, self.featured)
 
     @cached_property
     def user_slots(self) -> pd.DataFrame:

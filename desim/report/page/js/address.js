@@ -29,7 +29,10 @@ class Address {
       node: fields.get("node"),
       view: span > 0 ? { x, y, span } : null,
       isLarge: fields.has("large"),
-      sortie: fields.has("sortie") ? { name: fields.get("sortie") } : null,
+      sortie: fields.get("sortie"),
+      message: numbers("message", 1)?.[0],
+      pick: fields.get("pick"),
+      stage: fields.get("stage") ?? "at_end",
       site: fields.get("site"),
     };
   }
@@ -49,7 +52,10 @@ class Address {
       node: state.node,
       map: state.view && numbers(state.view.x, state.view.y, state.view.span),
       large: state.isLarge && "1",
-      sortie: state.sortie?.name,
+      sortie: state.sortie,
+      message: state.message?.toString(),
+      pick: state.pick,
+      stage: state.stage !== "at_end" && state.stage,
       site: state.site,
     };
     const query = new URLSearchParams(Object.entries(fields).filter(([, value]) => value));

@@ -9,8 +9,14 @@ let latestRequest = null;
 let beforePrinting = null;
 let lineCharts = [];
 const address = new Address(() => (isBusy() || isPrinting() ? null : currentState()));
-const player = new Player(() => address.update());
-const siteTable = $("sites") && new SiteTable();
+const player = new Player(
+  () => address.update(),
+  (changes) => navigate(changes),
+);
+const siteTable = $("sites") && new Listing("site", "site");
+const nodeTable = new Listing("node", "pick");
+const messageTable = new Listing("message", "message");
+const NOTHING_PICKED = { sortie: null, message: null, site: null, pick: null };
 
 /** The case, policy and run that a state asks for, with a default for any that the page lacks. */
 function selectionOf(state) {
@@ -31,18 +37,21 @@ async function show(state, finish) {
   const isSame = (one) => SELECTORS.every((name) => one[name] === wanted[name]);
   if (!isSame(selection)) {
     const replay = DATA.replays.find(isSame);
-    const loading = [loadCase(DATA.cases[wanted.case].payloads), replay && loadRun(replay.payloads)];
+    const loading = [
+      loadCase(DATA.cases[wanted.case].payloads),
+      replay && loadRun(replay.payloads),
+    ];
     const [parts, run] = await Promise.all(loading);
     if (wanted !== latestRequest) return; // another request overtook this one
     select(wanted, parts, run);
   }
-  player.state = { ...state, sortie: findSortie(state.sortie?.name) };
+  player.state = state;
   markPickedRows();
   $("replay").ariaBusy = false;
   finish();
 }
 
-function select(wanted, { curves, spreads, area, sites }, run) {
+function select(wanted, { curves, spreads, latency, area, sites }, run) {
   const isNewCase = wanted.case !== selection.case;
   selection = wanted;
   for (const name of SELECTORS) $(name).value = wanted[name];
@@ -54,11 +63,26 @@ function select(wanted, { curves, spreads, area, sites }, run) {
     name.textContent = DATA.policies[wanted.policy];
   }
   if (isNewCase) {
-    lineCharts = [...addLineCharts($("spreads"), spreads), ...addLineCharts($("curves"), curves)];
+    const galleries = Object.entries({ spreads, curves, latency });
+    lineCharts = galleries.flatMap(([name, data]) => addLineCharts($(name), data));
+    $("latency-panel").hidden = !latency.length;
     lineCharts.forEach((chart) => chart.draw());
-    siteTable?.load(area.places, sites);
+    siteTable?.load(siteListing(area.places, sites));
   }
   player.load(run, area);
+  const isCrowd =
+    run &&
+    (run.users.length > 1 ||
+      run.crowd.lanes.length ||
+      player.series.some(({ lines }) => lines.length > LINE_COLOURS.length));
+  $("nodes-panel").hidden = !isCrowd;
+  $("messages-panel").hidden = !run?.messages;
+  if (isCrowd) nodeTable.load(nodeListing(run, player.series));
+  if (run) showWorstUsers(run);
+  if (run?.messages) {
+    messageTable.load(messageListing(run.messages));
+    showFates(run.messages);
+  }
 }
 
 function addLineCharts(gallery, data) {
@@ -68,26 +92,16 @@ function addLineCharts(gallery, data) {
   return charts;
 }
 
-function sortieButtons() {
-  return [...document.querySelectorAll("[data-run]:not([hidden]) [data-sortie]")];
-}
-
-/** The times of a row's button. What never ended lasts until the end of the run. */
-function spellOf({ from, to }) {
-  return { from: Number(from), to: Number.isFinite(Number(to)) ? Number(to) : player.run.end_s };
-}
-
-function findSortie(name) {
-  const button = player.run && sortieButtons().find(({ dataset }) => dataset.sortie === name);
-  return button ? { name, node: button.dataset.node, ...spellOf(button.dataset) } : null;
+function isPickedRow({ dataset }) {
+  const { state } = player;
+  return Object.keys(NOTHING_PICKED).some((field) => dataset[field] === String(state[field]));
 }
 
 function markPickedRows() {
-  for (const button of sortieButtons()) {
-    button.closest("tr").ariaCurrent = button.dataset.sortie === player.sortie?.name || null;
-  }
-  for (const row of document.querySelectorAll("tr[data-site]")) {
-    row.ariaCurrent = row.dataset.site === player.site || null;
+  for (const row of document.querySelectorAll(
+    "tbody tr:is([data-sortie], [data-site], [data-pick], [data-message])",
+  )) {
+    row.ariaCurrent = isPickedRow(row) || null;
   }
 }
 
@@ -104,26 +118,58 @@ function navigate(changes, scroll = holdPlace()) {
 function holdPlace() {
   if (!scrollY) return () => {};
   const top = $("selectors").getBoundingClientRect().bottom;
-  const parts = [...document.querySelectorAll("#sites-panel, #stage, section")];
+  const parts = [
+    ...document.querySelectorAll("#sites-panel, #stage, #nodes-panel, #messages-panel, section"),
+  ];
   const isReached = (part) => part.offsetHeight && part.getBoundingClientRect().top <= top + 120;
   const anchor = parts.findLast(isReached) ?? $("answer");
   const before = anchor.getBoundingClientRect().top;
   return () => anchor.offsetHeight && scrollBy(0, anchor.getBoundingClientRect().top - before);
 }
 
-function showSpell(dataset) {
-  const { from, to } = spellOf(dataset);
-  const changes = { time: from, window: [from - 0.03 * (to - from), 1.06 * (to - from)] };
-  const sortie = { sortie: { name: dataset.sortie }, node: dataset.node, view: null, site: null };
-  navigate(dataset.sortie ? { ...changes, ...sortie } : changes, () =>
-    $("player").scrollIntoView(),
-  );
+/** Change the state, and take the reader and the focus to the replay. `aim` moves the map. */
+function goToReplay(changes, aim = () => {}) {
+  navigate({ ...NOTHING_PICKED, ...changes }, () => {
+    aim();
+    $("player").scrollIntoView();
+    $("play").focus({ preventScroll: true });
+  });
+}
+
+const spellOf = (from, to) => ({
+  time: from,
+  window: [from - 0.03 * (to - from), 1.06 * (to - from)],
+});
+
+function showSortie(name) {
+  const { node, from, to } = player.run.sorties.find((sortie) => sortie.name === name);
+  const track = player.run.nodes.get(node);
+  const points = timesWithin(track.time_s, from, to).map((time) => positionAt(track, time));
+  goToReplay({ sortie: name, node, ...spellOf(from, to) }, () => player.map.include(points));
 }
 
 function showSite(name) {
-  navigate({ site: name }, () => {
-    player.map.find(player.area.places.find(({ place }) => place === name));
-    $("player").scrollIntoView();
+  const place = player.area.places.find(({ place }) => place === name);
+  if (place) goToReplay({ site: name }, () => player.map.find(place));
+}
+
+function showNode(name) {
+  const track = player.run.nodes.get(name);
+  const [x_m, y_m] = track ? positionAt(track, player.time) : [];
+  goToReplay({ pick: name, node: name }, () => track && player.map.find({ x_m, y_m }));
+}
+
+function showMessage(number) {
+  const { source, created_s } = player.run.messages.rows.find((row) => row.message === number);
+  goToReplay({ message: number, pick: source, time: created_s, window: null }, () =>
+    player.map.include(messagePath(player.message, player.run)),
+  );
+}
+
+function jumpTo(section) {
+  navigate({}, () => {
+    section.scrollIntoView();
+    Object.assign(section, { tabIndex: -1 }).focus({ preventScroll: true });
   });
 }
 
@@ -137,20 +183,37 @@ function openAddress() {
 }
 
 function redraw() {
+  $("now").style.minHeight = "";
   lineCharts.forEach((chart) => chart.draw());
   player.draw();
 }
 
-function followClick(event) {
-  const target = event.target.closest("[data-select-case], [data-from], [data-site], .jumps a");
-  if (!target) return;
-  const { dataset, hash } = target;
+/** A page that is opened from disk may not save another file, so it saves its own copy. */
+async function savePlan(event, link) {
   event.preventDefault();
-  if (hash) navigate({}, () => $(hash.slice(1)).scrollIntoView());
-  else if (dataset.selectCase)
-    navigate({ case: Number(dataset.selectCase), policy: -1, sortie: null });
-  else if (player.run && dataset.from) showSpell(dataset);
-  else if (player.run) showSite(dataset.site);
+  const path = decodeURIComponent(link.getAttribute("href"));
+  const text = (await unpack(DATA.plans))[path];
+  const blob = text && new Blob([text], { type: "application/octet-stream" });
+  const href = blob ? URL.createObjectURL(blob) : link.href;
+  element("a", { href, download: path.split("/").at(-1) }).click();
+}
+
+function followClick(event) {
+  const kinds = ["select-case", "from", ...Object.keys(NOTHING_PICKED)];
+  const target = event.target.closest(`a, ${kinds.map((kind) => `[data-${kind}]`)}`);
+  if (target?.matches("a[href^='#']")) {
+    event.preventDefault();
+    return jumpTo($(target.hash.slice(1)));
+  }
+  if (target?.matches("a[download]")) return savePlan(event, target);
+  const { selectCase, from, to, sortie, site, pick, message } = target?.dataset ?? {};
+  if (selectCase) navigate({ case: Number(selectCase), policy: -1, sortie: null, message: null });
+  else if (!player.run) return;
+  else if (from) goToReplay(spellOf(Number(from), Number(to)));
+  else if (sortie) showSortie(sortie);
+  else if (site) showSite(site);
+  else if (pick) showNode(pick);
+  else if (message) showMessage(Number(message));
 }
 
 /** Paper gets the whole run and the whole map, drawn at its own width. */
@@ -178,14 +241,16 @@ function stopPrinting() {
 for (const name of SELECTORS) {
   $(name).onchange = () => {
     const chosen = Object.fromEntries(SELECTORS.map((one) => [one, Number($(one).value)]));
-    navigate({ ...chosen, sortie: null });
+    navigate({ ...chosen, sortie: null, message: null });
   };
 }
 for (const bar of [$("selectors"), $("transport")]) {
-  const measure = () => document.body.style.setProperty(`--${bar.id}`, `${bar.offsetHeight}px`);
+  const measure = () =>
+    document.documentElement.style.setProperty(`--${bar.id}`, `${bar.offsetHeight}px`);
   new ResizeObserver(measure).observe(bar);
 }
-$("unpick").onclick = () => navigate({ sortie: null, site: null });
+$("unpick").onclick = () => navigate(NOTHING_PICKED, () => $("play").focus());
+$("print")?.addEventListener("click", () => print());
 document.addEventListener("click", followClick);
 addEventListener("scroll", (event) => {
   if (Number($("tooltip").dataset.scrollY) !== scrollY) showTooltip(event);

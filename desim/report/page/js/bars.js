@@ -32,7 +32,7 @@ class BarChart extends Timeline {
     if (bar) {
       this.picked = bar;
       this.player.seek(bar.start_s);
-      this.readOut(this.barDetails(bar));
+      readOut(this.barDetails(bar));
     }
     return true;
   }
@@ -47,15 +47,20 @@ class BarChart extends Timeline {
     return bars.find((bar) => bar.start_s >= time);
   }
 
-  /** Of the bars at this height, the one under the pointer or within a few pixels of it. */
+  /**
+   * Of the bars at this height, the one under the pointer or within a few pixels of it.
+   * One that takes no time has no width, so near the top of the lane it comes first.
+   */
   barAt(time, y) {
     const pixel_s = this.timeAt(1) - this.timeAt(0);
     const distance = (bar) => Math.max(bar.start_s - time, time - bar.end_s, 0) / pixel_s;
+    const isInstant = (bar) => bar.start_s === bar.end_s;
     const near = this.lanes.flat().filter((bar) => {
-      const band = distance(bar) < 3 && this.band(bar);
-      return band && band.y - 1 <= y && y <= band.y + band.height + 1;
+      const band = distance(bar) < 4 && this.band(bar);
+      return band && band.y - (isInstant(bar) ? 7 : 1) <= y && y <= band.y + band.height + 1;
     });
-    return near.sort((a, b) => distance(a) - distance(b))[0];
+    const isMeant = (bar) => isInstant(bar) && (this.marked?.has(bar) || y < this.band(bar).y + 4);
+    return near.sort((a, b) => isMeant(b) - isMeant(a) || distance(a) - distance(b))[0];
   }
 
   tap(x, y) {

@@ -33,6 +33,12 @@ class Choices extends BarChart {
     if (this.isNamed) options.forEach((name, row) => this.nameRow(name, row));
     else this.axisTitle(`${options.length} options, in order of first pick`, this.frame.left - 14);
 
+    const picked = options.indexOf(this.player.site);
+    if (picked >= 0) {
+      const { y, height } = this.band({ row: picked });
+      this.box(0, y - 2, this.width, height + 4, GOLD, 0.3);
+    }
+
     const rows = [...groupBy(choices, (choice) => choice.row).values()].map((chosen) => ({
       ...this.band(chosen[0]),
       ...this.byColumn(chosen),
@@ -81,7 +87,7 @@ class Choices extends BarChart {
   }
 
   showKey(peak_mbps) {
-    const { totals, has_traffic } = this.decisions;
+    const { totals, has_traffic, choosers } = this.decisions;
     const { colour } = this.run;
     const amounts = totals.slice(0, MOST_KEYED_OPTIONS).map(({ option, share, carried_mbit }) => {
       const carried = has_traffic ? ` of the time, ${numberText(carried_mbit)} Mbit` : "";
@@ -97,7 +103,13 @@ class Choices extends BarChart {
       has_traffic && patchKey(colour, `carried (a full row is ${numberText(peak_mbps, 2)} Mbit/s)`),
       !has_traffic && patchKey(colour, "chosen (paler: part of the time, or by some nodes)"),
       this.hasNumbers && symbolKey("12", GREY, "a site's number in the table"),
-      ...(totals.length <= MOST_KEYED_OPTIONS || has_traffic ? amounts : []),
+      choosers > this.lanes.length &&
+        element(
+          "span",
+          {},
+          `${this.lanes.length} nodes are drawn. Shares of all ${numberText(choosers)}:`,
+        ),
+      ...(totals.length <= MOST_KEYED_OPTIONS || has_traffic || choosers > 1 ? amounts : []),
     ]);
   }
 

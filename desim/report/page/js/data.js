@@ -19,15 +19,20 @@ async function unpackAll(payloads) {
   return Object.fromEntries(await Promise.all(entries));
 }
 
-/** What belongs to a case: its `curves`, `spreads`, `area` and `sites`. */
+/** What belongs to a case: its `curves`, `spreads`, `latency`, `area` and `sites`. */
 async function loadCase(payloads) {
   const parts = await unpackAll(payloads);
   const { area } = parts;
   area.places = rowsOf(area.places);
   area.places.forEach((place, row) => (place.number = row + 1));
-  if (area.relief) {
-    area.relief.image = Object.assign(new Image(), { src: area.relief.uri });
-    await area.relief.image.decode();
+  area.placement = new Map(rowsOf(area.placement).map((cell) => [cell.name, cell]));
+  area.profiles = groupBy(rowsOf(area.profiles), (row) => row.place);
+  for (const raster of [area.relief, ...Object.values(area.coverage)].filter(Boolean)) {
+    raster.image = Object.assign(new Image(), { src: raster.image });
+    await raster.image.decode();
+  }
+  for (const [column, values] of Object.entries(parts.sites?.covered ?? {})) {
+    area.places.forEach((place, row) => (place[column] = values[row]));
   }
   return parts;
 }
@@ -37,6 +42,16 @@ async function loadRun(payloads) {
   const { about, ...run } = await unpackAll(payloads);
   run.schedule = rowsOf(run.schedule);
   run.outages = rowsOf(run.outages);
+  run.outagesOf = groupBy(run.outages, (row) => row.node);
+  run.sorties = rowsOf(run.sorties).map((row) => sortieOf(row, about.end_s));
+  run.nodes = new Map(run.ground.map((node) => [node.name, node]));
+  run.sorties.forEach((sortie) => addLeastClearance(run.nodes.get(sortie.node), sortie));
+  run.featured = { lanes: about.lanes, schedule: run.schedule };
+  about.users = rowsOf(about.users);
+  if (run.messages) {
+    run.messages.rows = rowsOf(run.messages.rows);
+    run.messages.hops = groupBy(rowsOf(run.messages.hops), (hop) => hop.message);
+  }
   for (const decisions of run.decisions) {
     decisions.choices = rowsOf(decisions.choices);
     decisions.totals = rowsOf(decisions.totals);
@@ -48,9 +63,27 @@ async function loadRun(payloads) {
   return { ...run, ...about, colours: new Map(Object.entries(about.colours)) };
 }
 
-function rowsOf(columns) {
+/** A sortie that never landed lasts until the end of the run. */
+function sortieOf(row, end_s) {
+  const name = `${row.node} #${row.sortie}`;
+  return { ...row, name, from: row.takeoff_s, to: row.landing_s ?? end_s };
+}
+
+/** A track knows the ground only at its corners, and a sortie's lowest point may lie between. */
+function addLeastClearance(track, { least_clearance_s: time, least_clearance_m }) {
+  if (!track || time === null || time > track.time_s.at(-1)) return;
+  const [x, y, z] = positionAt(track, time);
+  const at = indexAt(track.time_s, time) + 1;
+  track.ground ??= track.z.map(() => 0);
+  const point = { time_s: time, x, y, z, ground: z - least_clearance_m };
+  for (const [column, value] of Object.entries(point)) track[column].splice(at, 0, value);
+}
+
+/** The rows of a table that comes by columns: all, or those whose index `isWanted`. */
+function rowsOf(columns, isWanted = () => true) {
   const names = Object.keys(columns);
-  return columns[names[0]].map((_, i) => Object.fromEntries(names.map((n) => [n, columns[n][i]])));
+  const indices = [...(columns[names[0]] ?? []).keys()].filter(isWanted);
+  return indices.map((i) => Object.fromEntries(names.map((name) => [name, columns[name][i]])));
 }
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

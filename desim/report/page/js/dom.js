@@ -6,6 +6,7 @@ const FAINT = "#e4e8ec";
 const ALERT = "#b3261e";
 const BLUE = "#0072b2";
 const SKY = "#56b4e9";
+const GREEN = "#009e73";
 const RED = "#d55e00";
 const GOLD = "#e69f00";
 const HATCH = "repeating-linear-gradient(135deg, #aab3bc 0 1px, white 1px 4px)";
@@ -52,4 +53,12 @@ function showTooltip(event, lines = []) {
   const { offsetWidth, offsetHeight } = tip;
   tip.style.left = `${beside(event.clientX, offsetWidth, innerWidth)}px`;
   tip.style.top = `${beside(event.clientY, offsetHeight, innerHeight)}px`;
+}
+
+/** Say what a key has picked, for those who have no pointer to point with. */
+function readOut(lines) {
+  fill(
+    $("readout"),
+    lines.filter(Boolean).flatMap((line, i) => [i && " · ", line]),
+  );
 }

@@ -48,6 +48,18 @@ class Height extends Timeline {
     this.area([...curve, [right, y(0)], [left, y(0)]], SKY, 0.15);
     this.line(curve, BLUE, { width: 1.5 });
     for (const [name, metres] of limits) this.markLevel(y(metres), name);
+    const { sortie } = this.player;
+    if (sortie?.node !== track.name || sortie.least_clearance_m === null) return;
+    // Older results do not say when it is least, so there the mark spans the sortie.
+    const when = sortie.least_clearance_s;
+    const [from, to] = [when ?? sortie.from, when ?? sortie.to].map((time) => this.x(time));
+    const level = y(sortie.least_clearance_m);
+    this.clipped(() => {
+      this.segment(from, level, to, level, GOLD, { width: 2 });
+      this.dot(from, level, 4, GOLD, INK);
+      const [align, gap] = from > (left + right) / 2 ? ["right", -8] : ["left", 8];
+      this.text(clearanceText(sortie), from + gap, level - 8, { align, colour: INK, halo: true });
+    });
   }
 
   details(time) {
@@ -56,7 +68,9 @@ class Height extends Timeline {
   }
 }
 
-const heightText = (track, time) => `${Math.round(heightAt(track, time))} m over the ground`;
+// Heights are rounded down, as on the pilot's sheet.
+const heightText = (track, time) => `${Math.floor(heightAt(track, time) + 1e-6)} m over the ground`;
+const clearanceText = (sortie) => `least clearance ${Math.floor(sortie.least_clearance_m)} m`;
 
 class Power extends Timeline {
   plotHeight() {

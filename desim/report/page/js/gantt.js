@@ -1,7 +1,7 @@
 // The Gantt chart of every node's activities.
 
 const MOST_KEYED_EVENTS = 12;
-const MOST_INSTANTS = 12;
+const PIXELS_PER_INSTANT = 16; // marks that are closer together, on average, would merge
 
 function isDark(colour) {
   const [red, green, blue] = [1, 3, 5].map((i) => parseInt(colour.slice(i, i + 2), 16));
@@ -11,19 +11,22 @@ function isDark(colour) {
 class Gantt extends BarChart {
   load() {
     const { schedule, lanes, colours, outages, events } = this.run;
+    const order = [...lanes.keys()].sort((a, b) => !lanes[a].is_added - !lanes[b].is_added);
     this.lanes = [...groupBy(schedule, (row) => row.lane)]
-      .sort(([a], [b]) => a - b)
+      .sort(([a], [b]) => order.indexOf(a) - order.indexOf(b))
       .map(([, bars]) => bars);
     this.levels = [...groupBy(schedule, (row) => `${row.lane} ${row.level}`).values()];
     const main = lanes.length > 12 ? 14 : lanes.length > 3 ? 18 : 26;
     this.bottom = 8;
-    this.layout = lanes.map(({ name, levels, is_shared }) => {
+    this.layout = [];
+    for (const lane of order) {
+      const { name, levels, is_shared } = lanes[lane];
       const pitch = is_shared ? clamp(170 / levels, 1.5, 15) : 15;
       const first = is_shared ? pitch : main;
       const top = this.bottom;
       this.bottom += first + (levels - 1) * pitch + 7;
-      return { name, top, bottom: this.bottom, first, pitch };
-    });
+      this.layout[lane] = { name, top, bottom: this.bottom, first, pitch };
+    }
     const activities = new Set(schedule.map((row) => row.activity));
     const more = events.length - MOST_KEYED_EVENTS;
     fill($("activities"), [
@@ -46,7 +49,9 @@ class Gantt extends BarChart {
 
   plot() {
     const room = this.frame.left - 8;
+    this.marked = new Set();
     for (const { name, top, bottom } of this.layout) {
+      if (name === this.player.pick) this.box(0, top, this.width, bottom - top, GOLD, 0.25);
       this.text(name, room, (top + bottom) / 2, { align: "right", colour: INK, room });
     }
     for (const bars of this.levels) this.drawLevel(bars);
@@ -72,11 +77,12 @@ class Gantt extends BarChart {
         this.box(column, y + height * (1 - top), 1, height * (top - filled[column]), colour);
         filled[column] = top;
       });
-      // What uses energy but takes no time gets a mark above the lane, unless marks would merge.
+      // What uses energy but takes no time gets a mark above the lane.
       const instants = doing.filter(
         (bar) => bar.energy_j && bar.start_s === bar.end_s && this.extent(bar),
       );
-      for (const bar of instants.length <= MOST_INSTANTS ? instants : []) {
+      for (const bar of instants.length * PIXELS_PER_INSTANT <= this.width ? instants : []) {
+        this.marked.add(bar);
         this.triangle(this.x(bar.start_s), y - 3, 2, Math.PI / 2, colour);
       }
     }

@@ -4,6 +4,7 @@
 // `reset()` and `press(event)`. The wheel and a finger's upward swipe are left to scroll the page.
 
 const LEAST_DRAG = 4; // in pixels; a shorter one is a tap
+const ARROWS = { ArrowLeft: -1, ArrowRight: 1 };
 
 /** The factor by which a key zooms, if it does. Ctrl with + or − is the browser's own zoom. */
 function zoomOfKey(event) {
@@ -61,6 +62,7 @@ function listenForGestures(canvas, chart) {
   };
   canvas.onpointercancel = release;
   canvas.onpointerleave = (event) => event.pointerType === "touch" || showTooltip(event);
+  canvas.onblur = () => readOut([]);
   canvas.ondblclick = () => chart.reset?.();
   canvas.onkeydown = (event) => {
     const isPlain = !(event.ctrlKey || event.metaKey || event.altKey);

@@ -5,6 +5,13 @@ const MOST_PATHS = 40;
 const RECENT_SHARE = 0.02; // of the run; the stretch that a node has just flown is bold
 
 class GroundMap extends MapView {
+  key = $("map-key");
+
+  /** Whether it shows a whole run at once, and so leaves out what holds only at the cursor. */
+  get isStill() {
+    return isPrinting();
+  }
+
   load() {
     const { ground, decisions } = this.run;
     const { places } = this.player.area;
@@ -21,11 +28,14 @@ class GroundMap extends MapView {
 
   draw() {
     this.beginView();
-    this.drawRelief();
+    const { area, stage, sortie, message } = this.player;
+    for (const raster of [area.relief, area.coverage[stage]]) if (raster) this.drawRaster(raster);
     this.drawCoverage();
     this.zones = this.player.area.zones.map((zone) => this.drawZone(zone));
     this.followed.forEach((node) => this.drawPath(node));
-    if (this.player.sortie) this.drawSortie(this.player.sortie);
+    if (sortie)
+      this.drawRoute(this.stretch(this.run.nodes.get(sortie.node), sortie.from, sortie.to));
+    if (message) this.drawRoute(messagePath(message, this.run).map((at) => this.project(...at)));
     const places = this.player.area.places.map((place) => this.drawPlace(place));
     const nodes = this.run.ground.map((node) => this.nodeMark(node));
     this.marks = [...nodes, ...places];
@@ -34,6 +44,7 @@ class GroundMap extends MapView {
       nodes.filter((node) => node.role === role).forEach((node) => this.drawNode(node));
     }
     const hasNumbers = this.nameMarks(nodes, places);
+    if (sortie) this.markStops(sortie, places);
     this.drawScale();
     showMapKey(this, hasNumbers);
   }
@@ -49,13 +60,10 @@ class GroundMap extends MapView {
     return node.is_pilot ? this.run.colour : ROLE_COLOURS[node.role];
   }
 
-  drawRelief() {
-    const { relief } = this.player.area;
-    if (!relief) return;
-    const [west, east, south, north] = relief.extent_m;
+  drawRaster({ image, extent_m: [west, east, south, north] }) {
     const [left, top] = this.project(west, north);
     const [right, bottom] = this.project(east, south);
-    this.pen.drawImage(relief.image, left, top, right - left, bottom - top);
+    this.pen.drawImage(image, left, top, right - left, bottom - top);
   }
 
   drawCoverage() {
@@ -90,17 +98,33 @@ class GroundMap extends MapView {
     const { time, sortie } = this.player;
     const colour = this.pathColour(node);
     this.line(this.stretch(node, 0, this.run.end_s), GREY, { alpha: 0.25 });
-    if (sortie) return;
+    if (sortie || this.player.message) return;
     this.line(this.stretch(node, 0, time), colour, { alpha: 0.45, width: 1.2 });
-    if (isPrinting()) return;
+    if (this.isStill) return;
     const since = Math.max(time - RECENT_SHARE * this.run.end_s, 0);
     this.line(this.stretch(node, since, time), colour, { alpha: 0.8, width: 2.6 });
   }
 
-  /** The whole of one sortie, with arrows for its direction. */
-  drawSortie({ node, from, to }) {
-    const track = this.run.ground.find(({ name }) => name === node);
-    const points = track ? this.stretch(track, from, to) : [];
+  /** Number a sortie's stops in order, and mark where it is closest to the ground. */
+  markStops(sortie, places) {
+    const stops = stopsOf(sortie);
+    for (const {
+      name,
+      point: [x, y],
+    } of places.filter((place) => stops.includes(place.name))) {
+      const numbers = stops.flatMap((stop, i) => (stop === name ? [i + 1] : [])).join(",");
+      this.dot(x, y, 6 + this.widthOf(numbers) / 2, INK, "white");
+      this.text(numbers, x, y + 0.5, { align: "center", colour: "white" });
+    }
+    if (sortie.least_clearance_s === null) return;
+    const [x, y] = this.project(
+      ...positionAt(this.run.nodes.get(sortie.node), sortie.least_clearance_s),
+    );
+    this.triangle(x, y, 7, Math.PI / 2, ALERT, "white");
+  }
+
+  /** The way of the picked sortie or message, with arrows for its direction. */
+  drawRoute(points) {
     this.line(points, "white", { width: 6 });
     this.line(points, GOLD, { width: 3.5 });
     let untilArrow = 30;
@@ -114,23 +138,32 @@ class GroundMap extends MapView {
   }
 
   drawPlace(place) {
-    const { area, time, site } = this.player;
+    const { area, time, site, sortie, stage } = this.player;
     const least = area.places.length > 300 ? 1.5 : 4;
     const visits = (this.visits.get(place.place) ?? []).filter((one) => one.start_s <= time).length;
     const point = this.project(place.x_m, place.y_m);
     const isPicked = place.place === site;
+    const isStop = Boolean(sortie && stopsOf(sortie).includes(place.place));
+    const hasService = place[`covered_${stage}`];
+    const isLeftOut = !place.reachable || hasService === 0;
     if (isPicked) this.dot(...point, 17, `${GOLD}44`, GOLD, 3);
     const radius = Math.min(Math.sqrt(least ** 2 + 4 * visits), 13);
-    if (!place.reachable) this.cross(...point, least, ALERT);
+    if (isLeftOut) this.cross(...point, least, ALERT);
+    else if (hasService) this.dot(...point, least, GREEN, "white");
     else if (visits) this.dot(...point, radius, `${SKY}bb`, BLUE);
     else this.dot(...point, least, "white", GREY);
     return {
       name: place.place,
       number: place.number,
       point,
-      colour: place.reachable ? "#3d4852" : ALERT,
-      urgency: 2 * isPicked + !place.reachable,
-      details: () => [...siteDetails(place), place.reachable && `Visits so far: ${visits}`],
+      colour: isLeftOut ? ALERT : "#3d4852",
+      urgency: 2 * (isPicked || isStop) + isLeftOut,
+      details: () => [
+        ...siteDetails(place),
+        hasService === undefined
+          ? place.reachable && `Visits so far: ${visits}`
+          : `${hasService ? "Has" : "No"} service`,
+      ],
     };
   }
 
@@ -154,7 +187,7 @@ class GroundMap extends MapView {
   }
 
   drawLinks() {
-    if (isPrinting()) return;
+    if (this.isStill) return;
     const points = new Map(this.marks.map((mark) => [mark.name, mark.point]));
     for (const link of this.player.links.filter(({ node }) => points.has(node))) {
       const from = points.get(link.node);
@@ -169,6 +202,7 @@ class GroundMap extends MapView {
     const isOut = this.player.isOut(name);
     const colour = isOut ? "white" : ROLE_COLOURS[role];
     const outline = isOut ? GREY : "white";
+    if (name === this.player.pick) this.dot(x, y, 17, `${GOLD}44`, GOLD, 3);
     if (isUncovered) this.cross(x, y, 4, INK);
     else if (role === "user")
       this.dot(x, y, this.run.ground.length > 20 ? 3.5 : 5.5, colour, outline);
@@ -181,7 +215,8 @@ class GroundMap extends MapView {
 
   /** A moving node carries its name as a tag, so that the others do not hop about as it passes. */
   nameMarks(nodes, places) {
-    const named = nodes.filter((node) => this.player.hasLane(node.name));
+    const onPath = new Set(this.player.message?.hops.flatMap((hop) => [hop.sender, hop.receiver]));
+    const named = nodes.filter(({ name }) => this.player.hasLane(name) || onPath.has(name));
     const inView = places.filter((place) => this.isInside(place.point));
     const sites = inView.filter((place) => inView.length <= MOST_LABELS || place.urgency > 1);
     const still = [...named.filter((node) => node.role === "fixed"), ...sites];
@@ -208,6 +243,12 @@ class GroundMap extends MapView {
     return hasNumbers;
   }
 
+  /** A tap on a site or a node picks it. */
+  tap(x, y) {
+    const [mark] = this.marksNear(x, y);
+    if (mark) this.player.onpick(mark.role ? { pick: mark.name } : { site: mark.name });
+  }
+
   describe(x, y) {
     const marks = super.describe(x, y);
     if (marks.length) return marks;
@@ -227,11 +268,36 @@ class GroundMap extends MapView {
   }
 }
 
+const stopsOf = (sortie) =>
+  sortie.route
+    .split(" → ")
+    .slice(1, -1)
+    .map((stop) => stop.replace(/ ×\d+$/, ""));
+
+/** What would reach a site that is missed for this reason, if that is known. */
+function remedyFor(reason) {
+  return DATA.remedies.find(([words]) => reason.includes(words))?.[1];
+}
+
+/** Metres east and north along a message's way: each holder's track while it held it. */
+function messagePath({ source, created_s, hops }, { nodes }) {
+  const holders = [source, ...hops.map((hop) => hop.receiver)];
+  const arrivals = [created_s, ...hops.map((hop) => hop.end_s)];
+  return holders.flatMap((name, i) => {
+    const track = nodes.get(name); // satellites are not on the map
+    const times = track
+      ? timesWithin(track.time_s, arrivals[i], hops[i]?.start_s ?? arrivals[i])
+      : [];
+    return times.map((time) => positionAt(track, time));
+  });
+}
+
 function siteDetails({ number, people, distance_m, reachable, reason }) {
   return [
     `Site ${number}${people === null ? "" : `, with ${numberText(people)} people`}`,
-    `${distanceText(distance_m)} from the base`,
+    DATA.has_base && `${distanceText(distance_m)} from the base`,
     !reachable && `Not reachable: ${reason || "out of range"}`,
+    !reachable && remedyFor(reason || "out of range"),
   ];
 }
 

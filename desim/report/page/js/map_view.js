@@ -18,18 +18,6 @@ class MapView extends Plan {
   view = null;
   isLarge = false;
 
-  constructor(canvas, player) {
-    super(canvas, player);
-    $("map-in").onclick = () => this.zoom(1 / 2);
-    $("map-out").onclick = () => this.zoom(2);
-    $("map-all").onclick = () => this.reset();
-    $("map-large").onclick = () => {
-      this.enlarge(!this.isLarge);
-      player.draw();
-      $("player").scrollIntoView();
-    };
-  }
-
   enlarge(isLarge) {
     this.isLarge = isLarge;
     $("stage").classList.toggle("is-large", isLarge);
@@ -55,10 +43,10 @@ class MapView extends Plan {
   }
 
   /** Clear the canvas, size it, and fix the scale. */
-  beginView() {
+  beginView(height) {
     const width = this.canvas.clientWidth;
     const usual = this.isLarge ? innerHeight - 240 : Math.min(innerHeight - 400, width);
-    this.begin(isPrinting() ? 0.85 * width : Math.max(usual, 320));
+    this.begin(height ?? (isPrinting() ? 0.85 * width : Math.max(usual, 320)));
     this.centre = this.shown;
     this.metresPerPixel = this.centre.span / Math.min(this.width, this.height);
   }
@@ -78,10 +66,19 @@ class MapView extends Plan {
     this.player.onchange();
   }
 
-  /** Bring a site into the middle, unless it is well within the view already. */
+  /** Show all of these points, each as metres east and north. */
+  include(points) {
+    if (!points.length || !this.isShown) return;
+    const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));
+    const view = this.fitting(boundsOf(xs, ys));
+    this.look({ ...view, span: Math.max(view.span, this.fitting(this.near).span / 8) });
+  }
+
+  /** Bring a point into the middle, unless it is well within the view already. */
   find({ x_m, y_m }) {
+    if (!this.isShown) return;
     const [x, y] = this.project(x_m, y_m);
-    const isCrowded = this.player.area.places.length > MOST_LABELS;
+    const isCrowded = this.player.area.places.length + this.run.ground.length > MOST_LABELS;
     const span = Math.min(this.shown.span, isCrowded ? this.fitting(this.near).span / 4 : Infinity);
     if (isCrowded || !this.isInside([x - 20, y], 40)) this.look({ x: x_m, y: y_m, span });
   }

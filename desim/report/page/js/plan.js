@@ -57,10 +57,15 @@ class Plan extends Chart {
     return spot;
   }
 
-  describe(x, y) {
+  marksNear(x, y) {
     const distance = ({ point }) => Math.hypot(point[0] - x, point[1] - y);
     const near = this.marks.filter((mark) => distance(mark) < 12);
-    near.sort((a, b) => !a.number - !b.number || distance(a) - distance(b)); // sites first
-    return near.slice(0, 3).flatMap((mark) => [element("b", {}, mark.name), ...mark.details()]);
+    return near.sort((a, b) => !a.number - !b.number || distance(a) - distance(b)); // sites first
+  }
+
+  describe(x, y) {
+    return this.marksNear(x, y)
+      .slice(0, 3)
+      .flatMap((mark) => [element("b", {}, mark.name), ...mark.details()]);
   }
 }

@@ -13,13 +13,19 @@ class Player {
   start = 0;
   span = Infinity;
   isZoomed = false;
-  sortie = null; // its name, its node, and the times from and to
+  sortie = null;
+  message = null;
   site = null;
+  pick = null; // the name of the node that is picked out
+  stage = "at_end"; // of a day with towers down
   choices = [];
+  series = [];
+  profiles = [];
 
-  /** `onchange` is called whenever the moment or the view has changed. */
-  constructor(onchange) {
+  /** `onchange` is called whenever the moment or the view has changed, `onpick` to pick. */
+  constructor(onchange, onpick) {
     this.onchange = onchange;
+    this.onpick = onpick;
     this.gantt = new Gantt($("gantt"), this);
     this.charts = [
       new Charge($("charge"), this),
@@ -30,6 +36,7 @@ class Player {
     ];
     this.map = new GroundMap($("map"), this);
     this.sky = new SkyDial($("sky"), this);
+    this.briefing = $("briefing-map") && new BriefingMap($("briefing-map"), this);
     this.listen();
   }
 
@@ -39,6 +46,17 @@ class Player {
     $("zoom-in").onclick = () => this.zoomToCursor(1 / 4);
     $("zoom-out").onclick = () => this.zoomToCursor(4);
     $("zoom-all").onclick = () => this.show(0, Infinity);
+    $("map-in").onclick = () => this.map.zoom(1 / 2);
+    $("map-out").onclick = () => this.map.zoom(2);
+    $("map-all").onclick = () => this.map.reset();
+    $("map-large").onclick = () => {
+      this.map.enlarge(!this.map.isLarge);
+      this.draw();
+      $("player").scrollIntoView();
+    };
+    for (const menu of document.querySelectorAll(".stage")) {
+      menu.onchange = () => this.onpick({ stage: menu.value });
+    }
     $("node").onchange = () => this.draw();
     $("cursor").oninput = () => this.seek($("cursor").valueAsNumber);
     $("cursor").onkeydown = (event) => {
@@ -49,14 +67,16 @@ class Player {
     };
     $("clock").onfocus = () => this.pause();
     $("clock").onchange = () => {
-      const time = parseClock($("clock").value);
-      if (!Number.isNaN(time)) return this.seek(time);
-      $("clock").setCustomValidity("Type a time as h:mm:ss, as h:mm, or in seconds.");
+      const time = parseClock($("clock").value, this.run.end_s);
+      if (time !== undefined) return this.seek(time);
+      $("clock").setCustomValidity(
+        `Type a time from ${minuteText(0)} to ${minuteText(this.run.end_s)}.`,
+      );
       $("clock").reportValidity();
     };
     $("clock").oninput = () => $("clock").setCustomValidity("");
     addEventListener("keydown", (event) => {
-      const isTaken = event.defaultPrevented || event.target.matches("#clock, #site-search");
+      const isTaken = event.defaultPrevented || event.target.matches("#clock, [type=search]");
       if (this.run && !isTaken && zoomOfKey(event)) this.zoomToCursor(zoomOfKey(event));
     });
   }
@@ -69,20 +89,46 @@ class Player {
       node: $("node").value,
       view: this.map.view,
       isLarge: this.map.isLarge,
-      sortie: this.sortie,
+      sortie: this.sortie?.name,
+      message: this.message?.message,
       site: this.site,
+      pick: this.pick,
+      stage: this.stage,
     };
   }
 
-  set state({ time, window, node, view, isLarge, sortie, site }) {
-    Object.assign(this, { time, sortie, site, isZoomed: Boolean(window) });
+  set state({ time, window, node, view, isLarge, sortie, message, site, pick, stage }) {
+    Object.assign(this, { time, site, isZoomed: Boolean(window) });
     this.map.view = view;
     this.map.enlarge(isLarge);
     if (window) [this.start, this.span] = window;
     if (!this.run) return;
     if (this.energyOf(node)) $("node").value = node;
+    if (stage in this.area.coverage) this.stage = stage;
+    for (const menu of document.querySelectorAll(".stage")) menu.value = this.stage;
+    this.sortie = this.run.sorties.find(({ name }) => name === sortie) ?? null;
+    const row = this.run.messages?.rows.find((one) => one.message === message);
+    this.message = row ? { ...row, hops: this.run.messages.hops.get(message) ?? [] } : null;
+    this.pick = this.run.nodes.has(pick) ? pick : null;
+    this.addLane(this.pick);
+    this.profiles = addLineCharts($("profile"), profileCharts(this));
     this.time = clamp(time, 0, this.run.end_s);
     this.show(...(window ?? [0, Infinity]));
+  }
+
+  /** Give a picked node a lane, if it is not among those that always have one. */
+  addLane(node) {
+    const { run } = this;
+    const { lanes, schedule } = Object.assign(run, run.featured);
+    const number = run.crowd.lanes.findIndex(({ name }) => name === node);
+    if (number >= 0) {
+      const bars = rowsOf(run.crowd.bars, (row) => run.crowd.bars.lane[row] === number);
+      run.schedule = [...schedule, ...bars.map((bar) => ({ ...bar, lane: lanes.length }))];
+      run.lanes = [...lanes, { ...run.crowd.lanes[number], is_added: true }];
+    }
+    this.gantt.load();
+    $("schedule-panel").hidden = !run.schedule.length;
+    $("schedule-panel").classList.toggle("comes-first", Boolean(node && !this.message));
   }
 
   /** Get ready to show another run, or none. Setting `state` then draws it. */
@@ -97,7 +143,7 @@ class Player {
     if (!run) return this.pause();
 
     $("cursor").max = run.end_s;
-    $("left-out").textContent = run.left_out.join(" ");
+    $("left-out").textContent = `${run.left_out.join(" ")} The CSV files hold the rest.`;
     $("left-out").hidden = !run.left_out.length;
     fill(
       $("node"),
@@ -114,8 +160,15 @@ class Player {
       $("decisions"),
       this.choices.map((chart) => chart.panel),
     );
-    this.gantt.load();
+    this.series = run.series.map((series) => new Series(series, this));
+    fill(
+      $("series"),
+      this.series.map((chart) => chart.panel),
+    );
+    showBackhaul(this.series, run);
+    $("now").style.minHeight = "";
     this.map.load();
+    this.briefing?.load();
   }
 
   get end() {
@@ -123,7 +176,7 @@ class Player {
   }
 
   get timelines() {
-    return [...this.charts, ...this.choices].filter((chart) => chart.isShown);
+    return [...this.series, ...this.charts, ...this.choices].filter((chart) => chart.isShown);
   }
 
   /** The selected node's energy timeline, and its track. */
@@ -132,7 +185,7 @@ class Player {
   }
 
   get track() {
-    return this.run.ground.find(({ name }) => name === $("node").value);
+    return this.run.nodes.get($("node").value);
   }
 
   energyOf(node) {
@@ -202,20 +255,15 @@ class Player {
     $("height").hidden = !track?.ground && !track?.z.some((z) => z !== track.z[0]);
     if (energy) showJoules(energy, this.run.colours);
     this.showPicked();
-    for (const chart of this.timelines) chart.draw();
+    for (const chart of [...this.timelines, ...this.profiles]) chart.draw();
+    if (this.briefing?.isShown) this.briefing.draw();
     this.drawMoment();
   }
 
   showPicked() {
-    const { sortie } = this;
-    const site = this.area.places.find(({ place }) => place === this.site);
-    $("picked").hidden = !sortie && !site;
-    fill($("picked-words"), [
-      sortie && element("b", {}, `Sortie ${sortie.name}`),
-      sortie && `: ${spellText({ start_s: sortie.from, end_s: sortie.to })}. `,
-      site && element("b", {}, site.place),
-      site && `: ${siteDetails(site).filter(Boolean).join("; ")}`,
-    ]);
+    const words = pickedWords(this);
+    $("picked").hidden = !words.length;
+    fill($("picked-words"), words);
   }
 
   drawMoment() {
@@ -233,17 +281,17 @@ class Player {
     this.onchange();
   }
 
-  /** A line for each node. While playing the list never shrinks, or the page would shake. */
+  /** A line for each node. The list never shrinks, or the page would shake. */
   showStatus() {
     const list = $("now");
-    list.style.minHeight = this.isPlaying ? `${list.offsetHeight}px` : "";
+    list.style.minHeight = `${list.offsetHeight}px`;
     const nodes = this.run.lanes.filter((lane) => !lane.is_shared).map((lane) => lane.name);
     const line = (node) => element("li", {}, element("b", {}, node), this.doing(node));
     fill(list, nodes.map(line));
   }
 
   isOut(node) {
-    return this.run.outages.some((outage) => outage.node === node && isDuring(outage, this.moment));
+    return this.run.outagesOf.get(node)?.some((outage) => isDuring(outage, this.moment));
   }
 
   /** A node's state at the cursor, in words. */

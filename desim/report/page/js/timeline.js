@@ -2,7 +2,6 @@
 
 const CLOCK_STEPS = [15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
 const MOST_EVENT_LINES = 20; // more would hide the chart
-const ARROWS = { ArrowLeft: -1, ArrowRight: 1 };
 
 /** Subclasses write `plotHeight`, `plot` and `details`. */
 class Timeline extends Chart {
@@ -10,7 +9,6 @@ class Timeline extends Chart {
     super(Object.assign(canvas, { tabIndex: 0, role: "application" }));
     this.player = player;
     this.image = element("canvas");
-    canvas.onblur = () => $("readout").replaceChildren();
   }
 
   get run() {
@@ -56,12 +54,14 @@ class Timeline extends Chart {
     const hours = 3600 * roundStep(least / 3600);
     const step = least <= 10 ? roundStep(least) : (CLOCK_STEPS.find((s) => s >= least) ?? hours);
     const decimals = Math.max(0, -Math.floor(Math.log10(step)));
-    for (const time of ticks(start, end, step)) {
+    const words = (time) => (step < 60 ? clockText(time, decimals) : minuteText(time));
+    const offset = DATA.start_s ?? 0; // so that ticks fall on round times of day
+    for (const time of ticks(start + offset, end + offset, step).map((tick) => tick - offset)) {
       const x = this.x(time);
       this.box(Math.round(x), top, 1, bottom - top + 4, FAINT, 0.7);
-      if (x < right - 18) this.text(clockText(time, decimals), x, bottom + 13, { align: "center" });
+      if (x < right - 18) this.text(words(time), x, bottom + 13, { align: "center" });
     }
-    this.text("h:mm:ss", 0, bottom + 13);
+    this.text(HAS_TIME_OF_DAY ? "time" : "h:mm:ss", 0, bottom + 13);
   }
 
   markEvents() {
@@ -96,14 +96,14 @@ class Timeline extends Chart {
 
   shadeOutages(node, y, height) {
     this.hatch ??= hatchPattern(this.pen);
-    for (const outage of this.run.outages) {
-      const extent = outage.node === node && this.extent(outage);
+    for (const outage of this.run.outagesOf.get(node) ?? []) {
+      const extent = this.extent(outage);
       if (extent) this.box(extent.from, y, extent.width, height, this.hatch);
     }
   }
 
   outageDetails(node, time) {
-    const outage = this.run.outages.find((row) => row.node === node && isDuring(row, time));
+    const outage = this.run.outagesOf.get(node)?.find((row) => isDuring(row, time));
     return outage && `Unavailable from ${clockText(outage.start_s)} to ${clockText(outage.end_s)}`;
   }
 
@@ -113,18 +113,10 @@ class Timeline extends Chart {
     return [...this.details(this.timeAt(x), y), event && eventKey(event)];
   }
 
-  /** Say what is at the cursor, for those who have no pointer to point with. */
-  readOut(lines) {
-    fill(
-      $("readout"),
-      lines.filter(Boolean).flatMap((line, i) => [i && " · ", line]),
-    );
-  }
-
   press({ key }) {
     if (!ARROWS[key]) return false;
     this.player.nudge(ARROWS[key]);
-    this.readOut(this.details(this.player.time, this.frame.top));
+    readOut(this.details(this.player.time, this.frame.top));
     return true;
   }
 
@@ -148,7 +140,7 @@ class Timeline extends Chart {
 }
 
 function eventKey([time, happened]) {
-  return symbolKey("▾", ALERT, `${clockText(time)} ${happened.join("; ")}`);
+  return symbolKey("▾", ALERT, `${minuteText(time)} ${happened.join("; ")}`);
 }
 
 function hatchPattern(pen) {
