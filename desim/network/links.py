@@ -12,7 +12,7 @@ import numpy as np
 from desim.core.units import Array
 from desim.kernel.node import Node
 from desim.kernel.world import BaseWorld
-from desim.models.policies.base import ALL, Arms
+from desim.models.policies.base import ALL, Arms, View
 from desim.models.radio import interference, sharing
 from desim.models.radio.channels import Channel, Path
 from desim.network.arms import BLOCK_SLOTS, Arm, Block, PositionTable, by_world, gains
@@ -117,6 +117,10 @@ class Links:
             self._refresh()
         if self._offer_may_change[row]:
             self._list_offered()
+
+    def view(self) -> View:
+        """What every policy sees of the present slot."""
+        return View(self.offered, self.now_s, None, None, self.available)
 
     def disturb(self, band: Band, rivals: Iterable[tuple[Node, Channel]]) -> None:
         """Name the other nodes that are on the air in a band, for the slots to come."""

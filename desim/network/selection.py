@@ -24,6 +24,8 @@ from desim.network.links import NO_NODE, Links
 if TYPE_CHECKING:
     from desim.network.sharing import Sharing
 
+_LN_2 = math.log(2)
+
 
 class LinkAgents:
     """The agents of all users in all runs that play one policy. They decide in one call."""
@@ -39,8 +41,8 @@ class LinkAgents:
         worlds *= links.columns // len(worlds)
         policies = [policy for policy in by_world for _ in range(users)]
         policies *= links.columns // len(policies)
-        self._sees_positions = policies[0].sees_positions
         self._is_oracle = isinstance(policies[0], Oracle)
+        self._sees_more = self._is_oracle or policies[0].sees_positions or policies[0].measures
         self._ranking = ranking if isinstance(policies[0], BestFixed) else None
 
         def stream_of(column: int) -> np.random.Generator:
@@ -64,22 +66,15 @@ class LinkAgents:
             options = [arm.name for arm in links.arms]
             self.policy.meet(nodes * (links.columns // len(nodes)), "link", options)
 
-    def choose(self, limits: Array | None) -> Any:
+    def choose(self, view: View, limits: Array | None) -> Any:
         """Each column's arm in the present slot. With one column, it is a plain number.
 
-        `limits` are those of the arms' backhauls.
+        `view` is what every policy sees, and `limits` are those of the arms' backhauls.
         """
-        links = self._links
-        if not links.any_offered:
+        if not self._links.any_offered:
             return NO_NODE
-        view = View(links.offered, links.now_s, None, None, links.available)
-        if self._sees_positions:
-            view.distance_m = links.by_column(links.distance_m[:-1, links.row][links.offered])
-        if self._original.measures:
-            tables = (links.by_column(table[links.offered]) for table in links.measurements())
-            view.signal_db, view.sinr_db = tables
-        if self._is_oracle:
-            view.expected_rate = links.by_column(self._seats(limits))
+        if self._sees_more:
+            view = self._own_view(limits)
         try:
             arms = self.policy.choose(view)
             if isinstance(arms, Order):
@@ -94,6 +89,18 @@ class LinkAgents:
             self.policy.update(outcome)
         except Exception as error:
             raise self._clock.blame(error, self._who, self._original.learn) from error
+
+    def _own_view(self, limits: Array | None) -> View:
+        links = self._links
+        view = links.view()
+        if self._original.sees_positions:
+            view.distance_m = links.by_column(links.distance_m[:-1, links.row][links.offered])
+        if self._original.measures:
+            tables = (links.by_column(table[links.offered]) for table in links.measurements())
+            view.signal_db, view.sinr_db = tables
+        if self._is_oracle:
+            view.expected_rate = links.by_column(self._seats(limits))
+        return view
 
     def _seats(self, limits: Array | None) -> Array:
         """What oracles see: the expected rates or, in a crowd, the best seating that is found."""
@@ -117,6 +124,7 @@ class Selection:
         shape = (BLOCK_SLOTS, len(policies), links.columns)
         self.arms = np.zeros(shape, np.intp)
         self.rates = np.zeros(shape, np.float32)
+        self.sinr = np.zeros(shape, np.float32)
         self.rewards = np.zeros(shape, bool)
         self.sharing: Sharing | None = None  # once the rest of the medium affects the users
         self.after_block: list[Callable[[], None]] = []
@@ -124,11 +132,13 @@ class Selection:
 
         self._clock = links.worlds[0].env
         self._connections: dict[Node, Load] = {}
+        tables = self.arms, self.sinr, self.rates, self.rewards
+        self._cells: list[Any] = [table.ravel().data for table in tables]  # quick for one number
         self._columns = np.arange(links.columns)
         self._best_rates = np.zeros(shape[1:], np.float32)
         self._handover_share = links.slots.handover_s / links.slots.slot_s
         self._sinr_stride = np.array(links.sinr[0].size)
-        self.sinr_cells = np.arange(BLOCK_SLOTS)[:, None] * links.columns + self._columns
+        self._sinr_cells = np.arange(BLOCK_SLOTS)[:, None] * links.columns + self._columns
         width = links.usable[0, 0].size
         self.link_cells = np.arange(BLOCK_SLOTS)[:, None] * width + self._columns % width
         # Each policy's run has its own crowd at each arm, and one for those with no link.
@@ -188,8 +198,9 @@ class Selection:
         links = self.links
         arms = self.arms[row]
         limits = self.sharing.limits() if self.sharing else None
+        view = links.view()
         for number, agent in enumerate(self.agents):
-            arms[number] = agent.choose(limits)
+            arms[number] = agent.choose(view, limits)
         columns = self._columns
         if links.available is not None:
             has_link = np.logical_or.reduce(links.available)
@@ -197,7 +208,7 @@ class Selection:
                 arms[:, ~has_link] = NO_NODE
                 columns = columns[has_link]
 
-        sinr = links.sinr.take(arms * self._sinr_stride + self.sinr_cells[row])
+        sinr = links.sinr.take(arms * self._sinr_stride + self._sinr_cells[row])
         rates = rate(sinr)
         if links.scale is not None:
             rates *= links.scale.take(arms * links.scale[0].size + self.link_cells[row])
@@ -210,6 +221,7 @@ class Selection:
             rates *= self._after_handover(row)
         caps = links.slots.reward_cap or np.maximum(self._best_rates, rates, out=self._best_rates)
         rewards = rates > caps * self._luck[row]
+        self.sinr[row] = sinr
         self.rates[row] = rates
         self.rewards[row] = rewards
 
@@ -227,10 +239,13 @@ class Selection:
         """The same for one column in plain numbers, which takes a third of the time."""
         links = self.links
         luck = self._luck.item(row)
+        view = links.view()
+        arms, sinrs, rates, rewards = self._cells
+        cell = row * len(self.agents)
         for number, agent in enumerate(self.agents):
-            arm = agent.choose(self.sharing.limits() if self.sharing else None)
+            arm = agent.choose(view, self.sharing.limits() if self.sharing else None)
             sinr = links.sinr.item(arm, row, 0, 0)
-            rate = math.log1p(sinr) / math.log(2)
+            rate = math.log1p(sinr) / _LN_2
             if links.scale is not None:
                 rate *= links.scale.item(arm, row, 0, 0)
             if self.sharing:
@@ -240,12 +255,13 @@ class Selection:
             cap = links.slots.reward_cap
             if cap is None:
                 cap = self._best_rates[number, 0] = max(self._best_rates.item(number), rate)
-            cell = row, number, 0
-            self.arms[cell] = arm
-            self.rates[cell] = rate
-            reward = self.rewards[cell] = rate > cap * luck
+            arms[cell] = arm
+            sinrs[cell] = sinr
+            rates[cell] = rate
+            reward = rewards[cell] = rate > cap * luck
+            cell += 1
             if arm != NO_NODE:
-                agent.learn(Outcome(arm, 0, reward, rate, sinr=sinr))
+                agent.learn(Outcome(arm, 0, reward, rate, 0.0, 0, math.inf, sinr))
 
     def _report_traffic(self, arms: Array, rates: Array) -> None:
         """Have each node that pays for its traffic, or reads it, do so for this slot."""

@@ -33,8 +33,7 @@ class Tally:
         self._traced = {run: number for number, run in enumerate(traced)}
         firsts = np.array([links.runs.index(run) * self._users for run in traced], int)
         self._traced_columns = firsts[:, None] + np.arange(self._users)
-        nothing = np.zeros((0, links.columns), np.float32)
-        self._traced_blocks = [self._kept(0, nothing, nothing)]
+        self._traced_blocks = [self._kept(0, np.zeros((0, links.columns), np.float32))]
         self._traced_s = traced_s
         selection.after_block.append(self._add_block)
 
@@ -133,20 +132,18 @@ class Tally:
         arms = np.ascontiguousarray(selection.arms[played])
         rates = selection.rates[played]
         regrets = self._regrets(arms)
-        links = self._links
-        sinr = links.sinr.take(arms * links.sinr[0].size + selection.sinr_cells[: len(arms)])
-        self._count_links(arms, rates, sinr)
+        self._count_links(arms, rates, selection.sinr[played])
         self._add_to_curve("throughput_bps_hz", rates)
         self._add_to_curve("regret", regrets)
         rows = int(self._links.block.times_s[: len(arms)].searchsorted(self._traced_s))
         if self._traced and rows:
-            self._traced_blocks.append(self._kept(rows, regrets, sinr))
+            self._traced_blocks.append(self._kept(rows, regrets))
 
-    def _kept(self, rows: int, regrets: Array, sinr: Array) -> Table:
+    def _kept(self, rows: int, regrets: Array) -> Table:
         """The block's first rows, as tables of slot × traced run × user."""
-        names = "arms", "rewards", "rates"
+        names = "arms", "sinr", "rewards", "rates"
         tables = {name: getattr(self.selection, name)[:, self._policy] for name in names}
-        tables |= {"regrets": regrets, "sinr": sinr}
+        tables["regrets"] = regrets
         return {name: table[:rows, self._traced_columns] for name, table in tables.items()}
 
     def _count_links(self, arms: Array, rates: Array, sinr: Array) -> None:

@@ -14,6 +14,7 @@ from desim.core.units import Array, Values
 
 type Arms = slice | Array  # picks the rows on offer out of a table
 ALL: Arms = slice(None)
+_FEW_ARMS = 32  # so few that a list finds the best sooner than numpy does
 
 
 @dataclass(slots=True)
@@ -110,6 +111,7 @@ class Policy:
         self._arm_stride = np.array(arm_stride)
         self._first_cells = np.arange(runs) * run_stride
         self._arm_numbers = np.arange(arms)
+        self._row_numbers = np.arange(arms, dtype=np.min_scalar_type(arms))[:, None]
         self.start()
         return self
 
@@ -133,6 +135,7 @@ class Policy:
 
     def update(self, outcome: Outcome) -> None:
         """Tally an outcome, and `learn` from it."""
+        all_pulls, all_totals, all_means = self._flat_tallies
         reward = outcome.reward
         if isinstance(reward, np.ndarray):
             is_finite = reward.dtype == bool or np.isfinite(reward).all()
@@ -140,16 +143,18 @@ class Policy:
             cell = outcome.arm * self._arm_stride
             cell += self._first_cells if is_whole else self._first_cells[outcome.run]
             steps = 1 if is_whole else np.bincount(outcome.run, minlength=self.runs)
-            reward = reward.astype(float)
+            pulls = all_pulls[cell] + 1.0
+            total = all_totals[cell] + reward
         else:
             is_finite = math.isfinite(reward)
             cell = outcome.arm
             steps = 1
+            pulls = all_pulls.item(cell) + 1.0
+            total = all_totals.item(cell) + float(reward)
         if not is_finite:
             raise InputError("a reward must be a finite number")
-        all_pulls, all_totals, all_means = self._flat_tallies
-        pulls = all_pulls[cell] = all_pulls[cell] + 1.0
-        total = all_totals[cell] = all_totals[cell] + reward
+        all_pulls[cell] = pulls
+        all_totals[cell] = total
         all_means[cell] = total / pulls
         self.steps = self.steps + steps
         self.learn(outcome)
@@ -169,14 +174,19 @@ class Policy:
         raise InputError(f"score() must return a score for each of {wanted}, not {got}")
 
     def _best_of_one(self, scores: Array) -> int:
-        row = int(scores.argmax())
-        best = scores.item(row)
-        if math.isnan(best):
+        if len(scores) > _FEW_ARMS:
+            tied: list[int] = (scores == scores.item(scores.argmax())).nonzero()[0].tolist()
+        else:
+            values: list[float] = scores.tolist()
+            best = max(values)
+            if math.isnan(sum(values)):  # `max` can miss a NaN
+                best = scores.max()
+            elif values.count(best) == 1:
+                return values.index(best)
+            tied = [row for row, value in enumerate(values) if value == best]
+        if not tied:
             raise InputError("score() returned NaN")
-        if row + int(scores[::-1].argmax()) + 1 == len(scores):
-            return row
-        (tied,) = (scores == best).nonzero()
-        return int(tied[int(self.rng.random() * len(tied))])
+        return tied[int(self.rng.random() * len(tied)) if len(tied) > 1 else 0]
 
     def _best_of_many(self, scores: Array, available: Array | None) -> Array:
         if available is not None:
@@ -187,9 +197,10 @@ class Policy:
         is_best = scores == best
         if available is not None:
             is_best &= available
-        rows: Array = is_best.argmax(axis=0)
+        numbers = self._row_numbers[: len(scores)]
+        rows: Array = np.maximum.reduce(is_best * numbers).astype(np.intp)  # quicker than argmax
         if available is not None or np.count_nonzero(is_best) > self.runs:
-            (tied,) = (np.add.reduce(is_best, dtype=np.int32) > 1).nonzero()
+            (tied,) = (np.add.reduce(is_best, dtype=numbers.dtype) > 1).nonzero()
             lots = self.rng.random((len(scores), len(tied)), np.float32)
             lots += is_best.take(tied, axis=1)
             rows[tied] = lots.argmax(axis=0)

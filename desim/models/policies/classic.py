@@ -26,7 +26,7 @@ class EpsilonGreedy(Policy):
 
     def score(self, view: View) -> Array:
         # A column that explores scores every arm 0, and the tie is broken at random.
-        exploits = self.rng.random(self.runs) >= self.epsilon
+        exploits = self.rng.random(self.runs if self.runs > 1 else None) >= self.epsilon
         scores: Array = self.mean[view.arms] * exploits
         pulls = self.pulls[view.arms]
         return scores if pulls.item(pulls.argmin()) else np.where(pulls, scores, math.inf)
@@ -62,7 +62,8 @@ class Thompson(Policy):
     def score(self, view: View) -> Array:
         successes = self.total[view.arms]
         counts = np.array([successes, self.pulls[view.arms] - successes])
-        draws = gammas(self.rng, counts + _ONE)
+        counts += _ONE
+        draws = gammas(self.rng, counts)
         odds: Array = draws[0] / draws[1]  # they rank arms as the Beta draw does
         return odds
 
@@ -99,7 +100,7 @@ class Random(Policy):
     first_pass = True
 
     def score(self, view: View) -> Array:
-        return np.zeros_like(self.pulls[view.arms])
+        return np.zeros(self.pulls[view.arms].shape)
 
 
 class SlidingUCB(Policy):
