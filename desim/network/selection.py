@@ -122,7 +122,7 @@ class Selection:
         self.links = links
         self.agents = [LinkAgents(links, name, policies[name], ranking) for name in policies]
         shape = (BLOCK_SLOTS, len(policies), links.columns)
-        self.arms = np.zeros(shape, np.intp)
+        self.arms = np.zeros(shape, np.min_scalar_type(-len(links.arms) - 1))
         self.rates = np.zeros(shape, np.float32)
         self.sinr = np.zeros(shape, np.float32)
         self.rewards = np.zeros(shape, bool)
@@ -196,7 +196,7 @@ class Selection:
 
     def _play_many(self, row: int) -> None:
         links = self.links
-        arms = self.arms[row]
+        arms = np.empty(self.arms.shape[1:], np.intp)  # a policy may keep an outcome
         limits = self.sharing.limits() if self.sharing else None
         view = links.view()
         for number, agent in enumerate(self.agents):
@@ -207,6 +207,7 @@ class Selection:
             if np.count_nonzero(has_link) < len(columns):
                 arms[:, ~has_link] = NO_NODE
                 columns = columns[has_link]
+        self.arms[row] = arms
 
         sinr = links.sinr.take(arms * self._sinr_stride + self._sinr_cells[row])
         rates = rate(sinr)
@@ -225,7 +226,6 @@ class Selection:
         self.rates[row] = rates
         self.rewards[row] = rewards
 
-        arms = arms.copy()  # a policy may keep an outcome for longer than the block lasts
         if columns is not self._columns:
             arms, rewards, rates, sinr = (
                 table[:, columns] for table in (arms, rewards, rates, sinr)

@@ -129,7 +129,7 @@ class Tally:
         if self._links.slot < 0:
             return  # the run ended before its first slot
         played = np.s_[: self._links.row + 1, self._policy]
-        arms = np.ascontiguousarray(selection.arms[played])
+        arms = selection.arms[played]
         rates = selection.rates[played]
         regrets = self._regrets(arms)
         self._count_links(arms, rates, selection.sinr[played])
@@ -168,7 +168,10 @@ class Tally:
         _accumulate(running)
         points = running if len(steps) == len(values) else running[steps - first_slot - 1]
         self._curves[metric].append(np.stack([points.sum(axis=1), np.vecdot(points, points)]))
-        self._totals[metric] += values.sum(axis=0, dtype=float)
+        if self._users == 1:
+            self._totals[metric] = running[-1].copy()
+        else:
+            self._totals[metric] += values.sum(axis=0, dtype=float)
 
     def _per_run(self, by_column: Array) -> Array:
         """The mean over each run's users."""
@@ -185,9 +188,11 @@ class Tally:
         links = self._links
         rows = len(arms)
         cells = self.selection.link_cells[:rows]
-        own = links.expected.take(cells + arms * links.expected[0].size)
+        picked = arms * np.intp(links.expected[0].size)
+        picked += cells
+        own: Array = links.expected.take(picked)
         if self._users == 1:
-            return np.asarray(self.selection.best_expected.take(cells) - own)
+            return np.subtract(self.selection.best_expected[:rows, :, 0], own, out=own)
         # A user who moved would join a node's crowd, and get a smaller share than they have.
         by_run = arms.reshape(-1, self._users)
         kinds = len(links.expected)

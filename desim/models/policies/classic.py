@@ -87,9 +87,11 @@ class DVS(Policy):
         self.as_deviation = as_deviation
 
     def score(self, view: View) -> Array:
-        count = self.pulls[view.arms] + _ONE
-        precision = count if self.as_deviation else np.sqrt(count)
-        draws: Array = self.mean[view.arms] + normals(self.rng, count.shape) / precision
+        pulls = self.pulls[view.arms]
+        normal = normals(self.rng, pulls.shape)
+        count = np.add(pulls, _ONE, dtype=normal.dtype)  # single precision in large tables
+        normal /= count if self.as_deviation else np.sqrt(count)
+        draws: Array = self.mean[view.arms] + normal
         return draws
 
 
