@@ -37,14 +37,14 @@ def plain(script, runs, policies=None):
     return lambda: [script.run(player, run) for player in players for run in range(runs)]
 
 
-def best_seconds(*jobs):
-    """Each job's best time. They take turns, so that a busy moment hits all alike."""
+def best_seconds(*jobs, clock=time.process_time):
+    """Each job's best time on the clock. They take turns, so that a busy moment hits all alike."""
     times = [[] for _ in jobs]
     for _ in range(ROUNDS):
         for job, seen in zip(jobs, times, strict=True):
-            start = time.perf_counter()
+            start = clock()
             job()
-            seen.append(time.perf_counter() - start)
+            seen.append(clock() - start)
     return [min(seen) for seen in times]
 
 
@@ -77,7 +77,7 @@ def policies_alone():
 def workers():
     vary = {"power_dbm": [10, 20, 30, 40]}
     sweep = partial(simulate, "survivor_mission", plain_mission.POLICIES, 100, vary=vary)
-    return best_seconds(sweep(jobs=2), sweep(jobs=1))
+    return best_seconds(sweep(jobs=2), sweep(jobs=1), clock=time.perf_counter)
 
 
 FAILING = own_parts.with_node(own_parts.Unreliable)

@@ -28,6 +28,7 @@ from desim.models.policies.base import Oracle
 
 MOST_CASES = 2_000
 MOST_RUNS = 1_000_000
+_LONG_RUN_STEPS = 100_000
 MOST_RESULTS = 10_000_000  # cases × policies × runs
 MOST_DECISIONS = 1e11
 MOST_TRACED_DECISIONS = 3_000_000
@@ -91,12 +92,19 @@ class Experiment:
         for number, case in enumerate(self.cases):
             values = case.settings.model_dump()
             size = case.world.runs_per_batch
-            for start in range(0, self.runs, size):
+            starts = range(0, self.runs, size)
+            for start, policies in itertools.product(starts, self._groups(case.world)):
                 runs = range(start, min(start + size, self.runs))
                 traced = self.traced.intersection(runs)
-                key = hashlib.sha256(f"{common}{values}{runs}{sorted(traced)}".encode())
-                batch = Batch(self.seed, runs, self.policies, traced)
+                key = hashlib.sha256(f"{common}{values}{runs}{policies}{sorted(traced)}".encode())
+                batch = Batch(self.seed, runs, policies, traced)
                 yield Task(number, self.scenario, values, batch, key.hexdigest()[:32], sources)
+
+    def _groups(self, world: BaseWorld) -> Iterable[tuple[str, ...]]:
+        """The policies that run together. A lone, long batch is halved, to use a second core."""
+        is_long = 0 < _LONG_RUN_STEPS * world.step_s <= world.duration_s < math.inf
+        parts = 2 if is_long and self.runs <= world.runs_per_batch and len(self.cases) == 1 else 1
+        return itertools.batched(self.policies, math.ceil(len(self.policies) / parts), strict=False)
 
     def manifest(self, records: Sequence[Mapping[str, Record]]) -> dict[str, Any]:
         """All that it takes to run the experiment again, and to read the tables of its records."""

@@ -176,8 +176,10 @@ class Selection:
             if is_new_block:
                 luck = links.block.draw(Uniform().draw, "rewards", links.runs)
                 self._luck = luck.reshape(len(luck), -1)
+            if not self.agents:
+                continue  # a rehearsal needs only the links
             play(links.row)
-            if clock.listeners and self.agents:
+            if clock.listeners:
                 self._report_traffic(self.arms[links.row, 0], self.rates[links.row, 0])
             for callback in self.after_slot:
                 callback()
@@ -216,7 +218,7 @@ class Selection:
         if len(links.users) > 1:  # the users of a node take equal turns
             crowds = self._crowds + arms
             rates /= np.bincount(crowds.ravel()).astype(np.float32).take(crowds)
-        if self.sharing and self.agents:
+        if self.sharing:
             rates[0] = self.sharing.open(arms[0])
         if self._handover_share:
             rates *= self._after_handover(row)

@@ -11,7 +11,8 @@ from distributed import LocalCluster
 from helpers import changed, files
 
 import desim
-from desim.scenarios import survivor_mission
+from desim.experiments import experiment
+from desim.scenarios import node_selection, survivor_mission
 
 SCRIPT = """
 import os
@@ -230,3 +231,16 @@ def test_a_scenario_that_cannot_be_sent_runs_here_unless_workers_were_asked_for(
         assert len(desim.run(scenario, jobs="auto", **options).runs) == 6
         with pytest.raises(desim.InputError, match="cannot be sent to a worker"):
             desim.run(scenario, jobs=2, **options)
+
+
+def test_a_lone_long_batch_is_halved_by_policy_and_gives_the_same_files(tmp_path, monkeypatch):
+    def groups(slots, runs=1):
+        settings = {"slots": slots}
+        whole = experiment.Experiment(node_selection.scenario, settings, {}, None, runs, 0, [])
+        return [len(task.batch.policies) for task in whole.tasks()]
+
+    assert (groups(99_999), groups(100_000), groups(100_000, 1001)) == ([8], [4, 4], [8, 8])
+    for steps in 100_000, 10:
+        monkeypatch.setattr(experiment, "_LONG_RUN_STEPS", steps)
+        desim.run("node_selection", {"slots": 40}, runs=2, out=tmp_path / str(steps), report=False)
+    assert files(tmp_path / "10") == files(tmp_path / "100000")

@@ -10,6 +10,7 @@ import desim
 from desim import Outcome, View
 from desim.core.streams import stream
 from desim.models.policies.base import ALL
+from desim.models.policies.sampling import gammas, normals
 
 
 def policy(name, arms, runs=1):
@@ -94,3 +95,29 @@ def test_thompson_draws_from_the_beta_posterior(successes, pulls):
 def test_thompson_refuses_a_reward_above_one():
     with pytest.raises(desim.InputError, match="0 to 1"):
         policy("thompson", 2).update(Outcome(0, 0, 7.0))
+
+
+@pytest.mark.parametrize(("arms", "runs"), [(3, 1), (300, 1), (3, 2), (300, 2)])
+def test_the_best_score_wins_and_a_nan_anywhere_is_an_error(arms, runs):
+    class Given(desim.Policy):
+        def score(self, view):
+            return scores
+
+    player = Given().reset(arms, runs, stream(0))
+    scores = np.append(-math.inf, np.arange(1, arms))
+    scores[-1] = math.inf
+    assert np.all(player.choose(View(ALL)) == arms - 1)
+    scores = np.zeros(arms)
+    assert len({int(np.max(player.choose(View(ALL)))) for _ in range(30)}) > 1
+    scores[:2] = 1, math.nan
+    with pytest.raises(desim.InputError, match="NaN"):
+        player.choose(View(ALL))
+
+
+def test_large_tables_of_draws_follow_their_distributions():
+    normal = normals(stream(0), (200_001,))
+    assert stats.kstest(normal, "norm").pvalue > 0.001
+    assert abs(np.corrcoef(normal[:100_000] ** 2, normal[100_001:] ** 2)[0, 1]) < 0.015
+    gamma = gammas(stream(0), np.ones(200_001))
+    assert gamma.min() > 0
+    assert stats.kstest(gamma, "expon").pvalue > 0.001
