@@ -19,7 +19,7 @@ import desim
 from desim.coverage.terrain import PHONE_M, terrain_loss_db
 
 MASTS = 50
-PEERS_MASTS = 3  # their time is scaled up from so many
+PEERS_MASTS = 2  # their time is scaled up from so many
 SIDE = 500  # cells of 3 arc seconds
 MAST_M = 30
 CARRIER_GHZ = 0.8

@@ -19,18 +19,17 @@ def answers(region: Region, placement: Placement, results: ResultTables) -> list
         return ["No run was traced, so nothing says who had service; leave out --trace."]
     case = results.cases[0]
     service = results.trace(**case).table("service")
-    service["is_reached"] = region.reach(placement.spots)
+    service["is_reached"] = is_reached = region.reach(placement.spots)
     verdict, *sentences = _losses(region, service)
     if case:
         first = listed(f"{name}={value}" for name, value in case.items())
         verdict = f"With {first}, the case in coverage.tif: {verdict}"
-    return [
-        verdict,
-        *sentences,
-        *_cells(region, placement, service),
-        _assumed(region),
-        _repair(region),
-    ]
+    sentences += *_cells(region, placement, service), _assumed(region)
+    people = region.sites.people
+    if placement.spots:
+        sentences.append(_repair(region, people, "people with the towers alone"))
+    last = _repair(region, people * ~is_reached, "those whom no new cell reaches")
+    return [verdict, *sentences, last.replace("To help", "Next, to help", 1)]
 
 
 def _who(sites: pd.DataFrame) -> str:
@@ -50,10 +49,10 @@ def _losses(region: Region, service: pd.DataFrame) -> Iterator[str]:
         yield f"Nobody loses service within {region.settings.duration_h:g} h."
     elif not is_left_out.any():
         yield "Everyone who loses service is in reach of a flying cell or a truck."
-    people = service.people
+    had = service.people * service.covered_before
     yield (
-        f"Before the disaster, {people @ service.covered_before:,} of {people.sum():,} people had "
-        f"service. They go without it for {people @ service.hours_lost:,.0f} person-hours in all."
+        f"Before the disaster, {had.sum():,} of {service.people.sum():,} people had service. "
+        f"They go without it for {had @ service.hours_lost:,.0f} person-hours in all."
     )
     times_h = service.dark_h.round(2)
     for number, (time_h, sites) in enumerate(service.groupby(times_h)):
@@ -99,20 +98,18 @@ def _assumed(region: Region) -> str:
     return f"Assumed: {'; '.join(assumed)}; crews in place after {s.setup_h:g} h."
 
 
-def _repair(region: Region) -> str:
-    """The one tower whose power would save the most person-hours, with the towers that it feeds."""
-    masts = region.masts
-    people = region.sites.people
+def _repair(region: Region, people: Array, whom: str) -> str:
+    """The one tower whose power would save most of these people's hours, with those it feeds."""
 
     def gain_h(tower: Antenna) -> Array:
-        fed = (mast for mast in masts if tower in mast.chain)
+        fed = (mast for mast in region.masts if tower in mast.chain)
         return (region.served_until_h(fed, tower) - region.dark_h).clip(0)
 
-    best = max(masts, key=lambda tower: people @ gain_h(tower))
+    best = max(region.masts, key=lambda tower: people @ gain_h(tower))
     if not (saved_h := people @ gain_h(best)):
-        return "No single tower's repair or generator would help anyone."
-    action = "repair" if best.status == "down" else "take a generator to"
+        return f"No single tower's repair or generator would help {whom}."
     return (
-        f"Next, {action} {best.name}. Of all towers it helps most: {people @ (gain_h(best) > 0):,} "
-        f"people, by {saved_h:,.0f} person-hours if no new cell came."
+        f"To help {whom}, {'repair' if best.status == 'down' else 'take a generator to'} "
+        f"{best.name} first: it saves {people @ (gain_h(best) > 0):,} people "
+        f"{saved_h:,.0f} person-hours without service."
     )

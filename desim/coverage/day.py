@@ -60,19 +60,21 @@ class CoverageDay(World):
         region, placement, maps = _plan(s, *map(file_stamp, files))
         self.region = region
         self._reached = region.reach(placement.spots)
-        self.cells: list[Cell] = [*map(Tower, region.masts)]
+        self.cells: list[Cell] = []
         for spot in placement.spots:
             if spot.hover_s:
                 turns = _TURNS[: s.drones_per_cell]
                 self.cells += (FlyingCell(spot.name + turn, spot, placement) for turn in turns)
             else:
                 self.cells.append(Cell(spot.name, spot))
+        self.cells += map(Tower, region.masts)
         for cell in self.cells:
             self.add(cell)
         self._phones = self.add(Phones("phones"))  # last, so that it counts once all have started
 
         people = region.sites.people
-        self.add_metric("person_hours_lost", lambda _: people @ self._lost_h(), True, headline=True)
+        had = people * region.had_service
+        self.add_metric("person_hours_lost", lambda _: had @ self._lost_h(), True, headline=True)
         self.add_metric("people_covered", lambda _: people @ self._served_h() / s.duration_h)
         self.notes += region.notes
         self.tables |= maps.tables
@@ -87,7 +89,7 @@ class CoverageDay(World):
         return np.diff([*log, self.duration_s / 3600]) @ np.array([*log.values()])[:, 1]
 
     def _lost_h(self) -> Array:
-        return abs(self.duration_s / 3600 - self._served_h()).round(6) * self.region.had_service
+        return abs(self.duration_s / 3600 - self._served_h()).round(6)
 
     def _service(self) -> Table:
         region = self.region

@@ -48,8 +48,9 @@ class Maps:
             "coverage": {"x_m": x_m, "y_m": y_m, **is_covered},
             "profiles": join([*map(self._profile, largest)]),
         }
-        if ground:
-            self.tables["relief"]["ground_m"] += round(self._datum_m, 1)
+        if ground:  # on the same grid, so that no ground beyond the map looks covered
+            ground_m = (ground.height_m(x_m, y_m) + self._datum_m).round()
+            self.tables["relief"] = {"x_m": x_m, "y_m": y_m, "ground_m": ground_m}
 
     def files(self, results: ResultTables) -> dict[str, str | bytes]:
         """`placement.geojson` for all cases, and `coverage.tif` for this one."""

@@ -20,11 +20,11 @@ _READER = "range_m status_column name_column lat_column lon_column operator enco
 _KEYWORDS = (
     r"\b((status|name|lat|lon)_column|(?<=set )(encoding|crs|layer)|(encoding|crs|layer)(?==))"
 )
-_FILLERS = {
-    "height_m": "mast_m",
-    "power_dbm": "tower_power_dbm",
-    "carrier_ghz": "tower_carrier_ghz",
-    "backup_h": "backup_h",
+_FILLERS = {  # the setting for each figure, and its words
+    "height_m": ("mast_m", "a height of {:g} m"),
+    "power_dbm": ("tower_power_dbm", "a power of {:g} dBm"),
+    "carrier_ghz": ("tower_carrier_ghz", "a carrier of {:g} GHz"),
+    "backup_h": ("backup_h", "{:g} h of backup"),
 }
 _BORDER_M = 3_000.0  # of ground that is read round the sites and the towers
 
@@ -56,15 +56,16 @@ class TowerSettings(Settings):
         filled: dict[str, Any] = {}
         assumed = []
         if not any(towers.status):
-            filled["status"] = (self.tower_status,) * len(towers.names)
-            assumed.append(f"tower_status={self.tower_status} for all towers")
-        for figure, name in _FILLERS.items():
+            status = self.tower_status
+            filled["status"] = (status,) * len(towers.names)
+            assumed.append(f"the status {status} for all towers (tower_status={status})")
+        for figure, (name, words) in _FILLERS.items():
             given = getattr(towers, figure)
-            filled[figure] = np.nan_to_num(given, nan=getattr(self, name))
+            value = getattr(self, name)
+            filled[figure] = np.nan_to_num(given, nan=value)
             if blanks := np.isnan(given).sum():
-                assumed.append(
-                    f"{name}={getattr(self, name):g} for {blanks} of {len(given)} towers"
-                )
+                count = f"{blanks} of {len(given)} towers"
+                assumed.append(f"{words.format(value)} for {count} ({name}={value:g})")
         return replace(towers, assumed=tuple(assumed), **filled)
 
 

@@ -16,9 +16,9 @@ ORBIT_M = 20_000.0  # what is higher is a satellite
 _BLIND_CELLS = 3  # within a pixel of an antenna, a rise cannot be told from the raster's steps
 _LEVEL_CELL_M = 30.0
 _MOST_STEPS = 10_000
-_MOST_RAYS = 2_048
+_MOST_RAYS = 720
 _SAMPLES_AT_ONCE = 60_000  # that stay in the processor's cache
-_SWEPT_STEPS = np.unique(np.geomspace(3, _MOST_STEPS, 60).astype(int)) - 3
+_SWEPT_STEPS = np.unique(np.geomspace(3, _MOST_STEPS, 80).astype(int)) - 3
 
 
 def bullington_db(

@@ -65,9 +65,9 @@ def test_sites_go_dark_as_their_towers_or_their_relays_run_out(day):
     first, *_, last = answers = result.manifest["answers"]
     assert first.startswith("1,500 people at Ash, Birch and Cedar lose service")
     assert "After 2 h, 1,300 people at Ash and Birch lose their last tower." in answers
-    assert "mast_m=30 for 4 of 4 towers" in answers[-2]
-    assert last.startswith("Next, take a generator to A.")
-    assert f"1,300 people, by {1000 * 8 + 300 * 3:,} person-hours" in last
+    assert "a height of 30 m for 4 of 4 towers" in answers[-2]
+    assert last.startswith("Next,")
+    assert f"generator to A first: it saves 1,300 people {1000 * 8 + 300 * 3:,} person-h" in last
 
 
 def test_the_advised_generator_saves_what_the_answer_says(day):
@@ -97,6 +97,9 @@ def test_a_truck_goes_to_the_site_that_lacks_most_person_hours(day):
     result = day(trucks=1, setup_h=3)
     assert result.placement.site.tolist() == ["Ash"]
     assert result.service.hours_lost.tolist() == approx([1, 8, 10, 0])
+    *_, alone, beside_the_truck = result.manifest["answers"]
+    assert "generator to A first" in alone
+    assert "repair C first" in beside_the_truck
     result = day(trucks=1, duration_h=2.1)
     assert result.placement.site.tolist() == ["Cedar"]
     assert result.service.covered_restored.all()
@@ -192,7 +195,12 @@ def test_the_files_for_a_gis_agree_with_the_tables(day, tmp_path):
         covered = dict(zip(raster.descriptions, bands.tolist(), strict=True))
     for state in "before", "after", "restored":
         assert covered[state] == result.service[f"covered_{state}"].tolist()
-    assert covered["at_end"] == [True, False, False, True, True]
+    assert result.service.hours_lost[4] == 0  # Elm had no tower, and gets a truck
+    assert (
+        covered["at_end"]
+        == result.service.covered_at_end.tolist()
+        == [True, False, False, True, True]
+    )
     features = json.loads((tmp_path / "out/placement.geojson").read_text())["features"]
     points = [feature["geometry"]["coordinates"] for feature in features]
     assert points == result.placement[["lon", "lat"]].to_numpy().tolist()

@@ -47,7 +47,10 @@ def test_columns_give_figures_in_their_own_units_and_settings_fill_the_blanks(sa
     assert towers.power_dbm == approx([43.5, 40, 40])
     assert towers.carrier_ghz == approx([1.8, 0.7, 0.7])
     assert towers.backup_h == approx([9, 2.5, 0])
-    assert towers.assumed == ("mast_m=30 for 1 of 3 towers", "backup_h=9 for 1 of 3 towers")
+    assert towers.assumed == (
+        "a height of 30 m for 1 of 3 towers (mast_m=30)",
+        "9 h of backup for 1 of 3 towers (backup_h=9)",
+    )
     assert towers.notes == ("left out as beyond tower_range_m: Far",)
 
 
