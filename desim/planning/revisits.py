@@ -95,11 +95,10 @@ class RevisitSchedule:
         return _latest_s(lambda takeoff_s: bool((outcome(takeoff_s) <= worst).all()), now_s, end_s)
 
     def _lateness_s(self, latest_s: Array, timetable: Timetable) -> float:
-        """How late the latest sortie is, if the most urgent always goes next."""
+        """How late the sorties are in all, if the most urgent always goes next."""
         order = np.argsort(latest_s, kind="stable")[: np.isfinite(latest_s).sum()]
         due = zip(latest_s[order].tolist(), self.seconds[order].tolist(), strict=True)
-        delays_s = [timetable.fly(seconds) - takeoff_s for takeoff_s, seconds in due]
-        return float(max([0.0, *delays_s]))
+        return sum(max(0.0, timetable.fly(seconds) - takeoff_s) for takeoff_s, seconds in due)
 
     def _flying_s(self, timetable: Timetable, last_s: float) -> float:
         """How many seconds the fleet can still fly before `last_s`."""
