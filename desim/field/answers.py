@@ -231,8 +231,8 @@ def _trades(days: list[Day]) -> Iterator[str]:
         )
     if not is_said and [day.policy for day in days] == ["planner"] and not days[0].is_enough:
         yield (
-            "The planner keeps the longest wait as short as this fleet can. That may serve fewer "
-            "requests than staying with the largest sites would."
+            "The planner puts short waits at every site before the number of requests served, so "
+            "a plan that stayed with the largest sites might serve more."
         )
 
 

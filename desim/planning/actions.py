@@ -80,6 +80,8 @@ class FeasibleActions:
                 continue
             way, _ = flights.move(drone.heading_deg, flights.leg(drone.point, first.point))
             landing_s = float(drone.now_s + way.seconds + flights.descent.seconds)
+            if drone.climb_s and drone.point == first.point:  # it stands there already
+                landing_s = drone.now_s
             ready_s = self.stocks[first].ready_s(landing_s)
             for pad, transfer_s in transfers[first].items():
                 known_s = best[pad].ready_s if pad in best else math.inf

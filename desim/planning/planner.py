@@ -112,7 +112,7 @@ class Planner(Policy):
         schedule = self._schedule
         actions = self._actions
         now_s = self._drone.now_s
-        due_s = schedule.due_s(self._crew.seen_s(), len(self._observed.working))
+        due_s = schedule.due_s(self._crew.seen_s(), now_s, len(self._observed.working))
         due_s[~actions.possible] = math.inf
         latest_s = schedule.latest_takeoffs_s(due_s)
         stock = actions.stocks.get(problem.hub)

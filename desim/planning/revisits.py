@@ -30,6 +30,7 @@ class RevisitSchedule:
         self.seconds = np.array([trip.seconds for trip in trips])
         # Without a station, a drone flies its rounds one after the other on the one battery.
         self._hub = problem.hub if problem.hub.stops else replace(problem.hub, stops=math.inf)
+        self._drones = problem.drones
         self._cycles_s: dict[int, float] = {}
 
     def cycle_s(self, drones: int) -> float:
@@ -47,10 +48,18 @@ class RevisitSchedule:
             self._cycles_s[drones] = cycle_s if is_endless else self.seconds.sum() / drones
         return self._cycles_s[drones]
 
-    def due_s(self, seen_s: Array, drones: int) -> Array:
+    def due_s(self, seen_s: Array, now_s: float, drones: int) -> Array:
         """When each site needs its next visit. A fleet that is too small does the best it can."""
+        # Drones that go home because the day is over do not make the fleet too small.
+        if now_s + self._hub.service_s + self.seconds.max(initial=0) < self.problem.last_landing_s:
+            self._drones = drones
+        drones = self._drones
         revisit_s = self.problem.revisit_s
-        gap_s = max(revisit_s * (1 - _MARGIN), self.cycle_s(drones))
+        gap_s = revisit_s * (1 - _MARGIN)
+        if drones > 1 and self.cycle_s(drones - 1) <= gap_s:
+            # The fleet can spare a drone, so leave time to fly a failed one's sortie again.
+            gap_s -= self.seconds.max(initial=0)
+        gap_s = max(gap_s, self.cycle_s(drones))
         lasts_the_day = seen_s.clip(0) + max(revisit_s, gap_s) >= self.problem.deadline_s
         return np.where(lasts_the_day | (seen_s < 0), math.inf, seen_s.clip(0) + gap_s)
 

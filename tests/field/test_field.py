@@ -102,7 +102,7 @@ def test_a_real_drone_can_be_recalled_at_any_moment(time_s):
         {
             "drone": st.sampled_from(list(desim.AIRFRAMES)),
             "uavs": st.sampled_from([1, 3]),
-            "wind_m_s": st.floats(0, 10),
+            "wind_m_s": st.floats(0, 10),  # a Matrice 100 may not fly in more
             "wind_from_deg": st.floats(0, 360),
             "reserve": st.floats(0, 0.5),
             "deadline_s": st.floats(1, 8000),
@@ -209,4 +209,5 @@ def test_a_second_station_never_ends_the_day_and_its_sorties_have_plans(point, t
         assert base.to_xy(lat, lon) == approx(end, abs=0.05)
     is_far = "'pad' is out of range" in result.manifest["notes"][-1]
     assert is_far == (point[0] > 20_000)
+    # A pad in range need not be used: a drone stops there only if that is the quickest refill.
     assert not (is_far and result.sorties["route"].str.contains("pad").any())

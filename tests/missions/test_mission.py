@@ -224,7 +224,7 @@ def test_a_fleet_serves_more_and_never_shares_a_cluster():
         {
             "clusters": st.integers(1, 30),
             "uavs": st.sampled_from([1, 1, 4]),
-            "battery_j": st.floats(1, 5000),
+            "battery_j": st.floats(1, 5000),  # with hover_s=5, more means thousands of plans a run
             "cell_m": st.sampled_from([1, 100, 3000]),
             "hover_s": st.sampled_from([5, 120]),
             "deadline_s": st.floats(1, 3000),

@@ -155,7 +155,7 @@ def test_the_planner_serves_1_6_times_the_best_paper_policy():
         ("survivor_mission", WAITING | {"uavs": 2, "deadline_s": 14_400}, 0.98),
         ("survivor_mission", WAITING | {"fewest_residents": 0, "most_residents": 0}, 1),
         ("survivor_mission", {}, 1.5),
-        ("field_mission", {"wind_m_s": 5}, 1),
+        ("field_mission", {"wind_m_s": 5}, 1.1),
     ],
 )
 def test_the_planner_keeps_up_with_patrol(scenario, settings, least):
