@@ -8,7 +8,7 @@ import desim
 from desim.scenarios import store_and_forward
 
 ROUTERS = "learning", "epidemic", "spray_and_wait", "prophet"
-SEED = 101
+SEED = 202
 RUNS = 4
 
 

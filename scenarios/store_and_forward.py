@@ -244,7 +244,7 @@ def _read_messages(s: Settings, _: object, nodes: tuple[str, ...]) -> desim.Mess
     return desim.read_messages(s.messages, nodes, origin_s=first.origin_s, **usual)
 
 
-scenario = desim.Scenario(Settings, build, runs=10)
+scenario = desim.Scenario(Settings, build, runs=5)
 
 if __name__ == "__main__":
     desim.main(scenario)

@@ -35,3 +35,12 @@ def test_plain_mission(policy, served, visits):
 def test_aloha_and_the_single_queue_agree_with_theory(name):
     scenario, metric, theory = queues.cases()[name]
     assert_agrees(desim.run(scenario, runs=8, trace=[]).values(metric, "default"), theory)
+
+
+def test_slotted_aloha_gets_through_in_exactly_the_slots_with_one_caller():
+    scenario, metric, _ = queues.cases()["Slotted ALOHA"]
+    result = desim.run(scenario, runs=1)
+    callers = result.schedule.query("activity == 'broadcast' and end_s < 200")[
+        "start_s"
+    ].value_counts()
+    assert 200 * result.values(metric, "default")[0] == pytest.approx((callers == 1).sum())

@@ -23,7 +23,7 @@ from desim.models.mobility.base import Fixed, Line, Mobility, as_position
 from desim.models.radio.channels import Channel
 
 _PARTS = {"mobility": Mobility, "channel": Channel, "battery": Battery}
-_RESERVED = "health", "meter", "follower", "used_j", "version", "reads_traffic"
+_RESERVED = "health", "meter", "follower", "used_j"
 _CHANGEABLE = {"online", "mobility", "channel", "range_m", "extra_loss_db", "transmit_w"}
 
 
@@ -117,7 +117,7 @@ class Device:
     meter: Meter
     history: History
     follower: Follower | None = None  # of an undeclared mobility
-    version = 0  # counts its changes
+    change_count = 0
     reads_traffic = False
     _lifecycle: Lifecycle
     _movement: Load | None = None
@@ -405,7 +405,7 @@ class Device:
                 self.history.availability.append((clock.now, self.available))
             self.meter.announce()
         if self.watchers or "radios" in self.__dict__:
-            self.version += 1
+            self.change_count += 1
             if name in ("channel", "range_m", "transmit_w"):
                 setattr(self.radios[MAIN], name, value)
             for watcher in self.watchers:

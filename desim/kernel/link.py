@@ -85,8 +85,8 @@ class Link:
     def update(self, now_s: float) -> float:
         """Bring `snr` up to date, and return the time until which it holds."""
         one, other = self.nodes
-        if self._versions != (one.version, other.version):
-            self._versions = one.version, other.version
+        if self._versions != (one.change_count, other.change_count):
+            self._versions = one.change_count, other.change_count
             self._snr_until_s = self._light_until_s = self.range_until_s = -math.inf
         if now_s >= self._snr_until_s:
             self._work_out(now_s)

@@ -127,6 +127,10 @@ class Buffer:
             if outbox.queue and not (outbox.hop or outbox.look_s <= self._clock.now):
                 self._look_in(outbox, 0)  # once all else of this instant is in the queue too
 
+    def holds_for(self, peer: Buffer) -> bool:
+        """Whether it has a message of which a peer is a destination."""
+        return not self._bound_for.keys().isdisjoint(peer.addresses)
+
     def blame(self, error: Exception, culprit: object) -> Exception:
         """A mistake in a router, with its name and its node."""
         who = f"router {type(self.router).__name__} of node {self.name!r}"

@@ -134,7 +134,7 @@ class Fates:
 
     def hop_table(self) -> Table:
         """`hops.csv`: the way by which each message was delivered, or else its latest copy's."""
-        rows = []
+        rows: list[tuple[object, ...]] = []
         for post in self._traced:
             way = []
             leg = post.last

@@ -58,6 +58,8 @@ class LearningRouter(Router):
             self.offer_again(self.beacon_s, self._beacon)
 
     def forwards(self, message: Message, peer: Self) -> bool:
+        if self.services.holds_for(peer.name):
+            return False  # a contact may be short, so deliveries go first
         return self._copies_for(message, peer) > 0 and not peer._knows_delivered(message)
 
     def on_handover(self, message: Message, copy: Message, peer: Self) -> bool:
@@ -67,6 +69,7 @@ class LearningRouter(Router):
 
     def on_delivery(self, message: Message) -> None:
         self._delivered |= 1 << message.number
+        self.offer_again()
 
     def _copies_for(self, message: Message, peer: Self) -> float:
         """How many of the copies that a message stands for a peer should get."""

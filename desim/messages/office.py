@@ -223,6 +223,9 @@ class _Services:
     def topology_version(self) -> int:
         return self._office.topology_version
 
+    def holds_for(self, name: str) -> bool:
+        return self._buffer.holds_for(self._office.buffers[name])
+
     def stream(self) -> object:
         return self._buffer.node.random_stream("router")
 

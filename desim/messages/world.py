@@ -65,7 +65,7 @@ class World(BaseWorld):
 
     @property
     def runs_per_batch(self) -> int:
-        return 2 if self._is_for_messages else super().runs_per_batch
+        return 1 if self._is_for_messages else super().runs_per_batch
 
     def check(self) -> None:
         super().check()

@@ -415,3 +415,38 @@ def test_a_traced_track_passes_through_its_tables_corners():
     nodes = lambda: [desim.Node("a", mobility=desim.Track(times_s, places_m))]  # noqa: E731
     trace = run_world(lambda: desim.World(nodes(), duration_s=2000), None).trace()
     assert [trace.position("a", time_s)[:2] for time_s in times_s] == places_m
+
+
+def test_a_loss_at_either_end_weakens_a_send():
+    a, b = Actor("a", sending("b", 10), channel=Flat(100)), desim.Node("b")
+    play(a, b, script=[(0, a.fade, 5), (0, b.fade, 15)], bandwidth_mhz=1)
+    assert a.ends_s == approx([10])
+
+
+def test_a_radio_that_sends_hears_no_broadcast():
+    caller = Actor("a", calling(1), channel=TEN)
+    play(caller, Actor("b", sending("c", 5), channel=TEN), desim.Node("c"))
+    assert caller.results == [(1, ["c"])]
+
+
+def test_a_steady_link_follows_an_interferer_that_changes():
+    class Fades(desim.Channel):
+        def mean_snr(self, path):
+            return 2.0 * (path.time_s < 4)
+
+    a = Actor("a", sending("b", 10), channel=Flat(3), band="a")
+    rival = Actor("r", calling(math.inf), channel=Fades(), band="a")
+    play(a, desim.Node("b"), rival, bandwidth_mhz=1)
+    assert a.ends_s == approx([4 + 6 / 2])
+
+
+def test_a_handover_costs_its_share_also_behind_a_backhaul():
+    def build():
+        nodes = [desim.Node(name, channel=Flat(31), backhaul="hub") for name in "ab"]
+        options = {"slots": 4, "bandwidth_mhz": 10, "handover_s": 0.5}
+        network = desim.Network([desim.User("user"), hub()(), *nodes], **options)
+        network.at(0, nodes[1].fail, for_s=2)
+        network.at(2, nodes[0].fail)
+        return network
+
+    assert run_world(build).choices["rate_bps_hz"].tolist() == approx([2, 2, 1, 2])

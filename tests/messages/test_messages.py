@@ -307,3 +307,47 @@ def test_a_bad_message_is_refused(arguments, words):
     a = node("a")
     with pytest.raises(desim.DesimError, match=words):
         play(a, node("b"), script=[(0, a.post, *arguments)])
+
+
+def test_spray_and_wait_gives_away_the_smaller_half():
+    a = node("a")
+    script = [(1, a.post, "z", 1)]
+    world = play(a, node("b"), node("z", 999), script=script, router=desim.SprayAndWait(7))
+    assert [[m.note for m in world.office.buffers[name].held.values()] for name in "ab"] == [
+        [4],
+        [3],
+    ]
+
+
+def test_prophets_likelihoods_age():
+    leaving = node("b", mobility=desim.Track([0, 1], [(0, 0), (999, 0)]))
+    world = play(node("a"), leaving, router=desim.Prophet(transitivity=0), until_s=300)
+    assert world.office.buffers["a"].router.likelihoods[1] == approx(0.75 * 0.98**10)
+
+
+def test_word_of_a_delivery_frees_the_learning_routers_buffers():
+    a, b = node("a"), node("b", 90)
+    z = node("z", mobility=visiting((500, 900), at_m=90))
+    world = play(a, b, z, script=[(1, a.post, "z", 1)], router=desim.LearningRouter())
+    assert world.more_metrics()["delivered_share"] == 1
+    assert world.office.fates.alive == 0
+
+
+def test_contact_graph_knows_the_passes_of_satellites():
+    a = node("a")
+    relays = [
+        desim.Satellite(f"{x_m}", mobility=desim.Fixed(x_m), channel=TEN, range_m=100)
+        for x_m in (-90, 90)
+    ]
+    ends = [
+        desim.Satellite(f"z{x_m}", mobility=desim.Fixed(x_m), range_m=100, passes=[(rise_s, 999)])
+        for x_m, rise_s in [(-180, 700), (180, 300)]
+    ]
+    world = play(a, *relays, *ends, script=[(1, a.post, ends, 10)], router=desim.ContactGraph())
+    assert messages(world)["delivered_s"][0] == approx(301, abs=1e-3)
+
+
+def test_the_latencys_percentile():
+    a = node("a")
+    world = play(a, node("b"), script=[(0, a.post, "b", 10)] * 101)
+    assert world.more_metrics()["latency_p95_s"] == approx(96)
