@@ -104,10 +104,10 @@ def cover_most(
     gains = np.bincount(group, need[need > 0])
     fleet = np.array([hover_s == 0, hover_s > 0], float)
     rows = [[-1.0 * sparse.csr_array(groups), sparse.eye_array(len(gains))], [fleet, None]]
-    # Of equal choices, take the fewest cells, and then trucks, and then the longest hover.
-    costs = 1 + fleet[1] * _LEAST_HOVER_S / hover_s.clip(1)
+    # Of equal choices take the fewest cells, and leave the least need to drones' gaps in service.
+    costs = 1 + fleet[1] * (groups.T @ gains) / gains.sum() * _LEAST_HOVER_S / hover_s.clip(1)
     solution = optimize.milp(
-        np.r_[1e-3 * costs, -1e9 * gains / gains.max()],
+        np.r_[0.1 * costs, -1e9 * gains / gains.max()],
         integrality=np.arange(len(spots) + len(gains)) < len(spots),
         bounds=(0, 1),
         constraints=(sparse.block_array(rows), -inf, np.r_[0 * gains, trucks, uavs]),

@@ -112,6 +112,30 @@ def test_no_more_cells_are_placed_than_help(day):
     assert any(line.startswith("For 3 of the cells") for line in result.manifest["answers"])
 
 
+@pytest.mark.parametrize(("people", "site"), [(10, "Ash"), (5000, "Birch")])
+def test_the_truck_goes_where_a_drones_gaps_would_cost_most(day, people, site):
+    towns = {"Ash": (0, 1000), "Birch": (15e3, people)}
+    placed = day(towns=towns, trucks=1, uavs=1, duration_h=3).placement.set_index("name")
+    assert placed.site["truck1"] == site
+
+
+def test_drones_that_fail_at_random_keep_their_reserve_and_are_counted_right():
+    def build(settings, rng):
+        day = desim.CoverageDay(settings)
+        for time_s in rng.uniform(0, 7200, 12):
+            day.at(time_s, day[rng.choice(["uav1", "uav2", "uav2b"])].fail, rng.uniform(1, 300))
+        return day
+
+    scenario = desim.Scenario(desim.CoverageSettings, build)
+    settings = {"duration_h": 3, "drones_per_cell": 2, "wind_m_s": 5}
+    result = desim.run(scenario, settings, runs=3, trace="all")
+    assert result.schedule.query("node.str.startswith('uav')").battery_j.min() > 0.2 * 526 * 3600
+    assert result.placement.height_m.max() <= 120
+    for _, series in result.series.groupby("run"):
+        mean = np.diff([*series.time_s, 10_800]) @ series.value / 10_800
+        assert mean == approx(result.runs.people_covered[series.run.iloc[0]])
+
+
 def test_one_drone_leaves_gaps_and_two_take_turns_and_all_keep_their_reserve(day):
     alone = day(uavs=1, duration_h=6, wind_m_s=4, ceiling_m=80)
     assert alone.placement.height_m.tolist() == [80]
