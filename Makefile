@@ -14,7 +14,7 @@ test: .venv/dask,gis,gym,test
 lint: .venv/dask,gis,gym,lint .venv/stubs node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	PYTHONPATH=.venv/typing $(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run --silent lint
 
@@ -31,9 +31,10 @@ node_modules: package.json
 	npm install --silent --no-package-lock
 	touch $@
 
-# scipy's stubs would hold numpy a release back, so they come without their requirements.
+# scipy's stubs hold numpy a release back, and mypy takes ten times as long with numpy 2.6's own.
+# So both go where only mypy looks.
 .venv/stubs: .venv/core
-	$(BIN)/pip install --quiet --no-deps scipy-stubs optype numpy-typing-compat
+	$(BIN)/pip install --quiet --upgrade --target .venv/typing scipy-stubs
 	touch $@
 
 # Each marker is named after the extras that it installs.

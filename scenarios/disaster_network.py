@@ -121,7 +121,9 @@ def add_towers(mission: desim.Mission, s: Settings, area: field_mission.Area) ->
         link = power_w, towers.carrier_ghz[n], REFERENCE_MHZ, desim.TERRAINS[s.terrain]
         tower = desim.BaseStation(
             name,
-            mobility=desim.Fixed(*airspace.above_ground(*xy_m[:, n], towers.height_m[n])),
+            mobility=desim.Fixed(
+                *airspace.above_ground(xy_m[0, n], xy_m[1, n], towers.height_m[n])
+            ),
             channel=desim.OverHills(desim.AirToGround(*link), airspace),
             backhaul=towers.backhaul[n] or None,
         )

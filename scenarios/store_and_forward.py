@@ -105,8 +105,9 @@ def build(s: Settings, rng: np.random.Generator) -> desim.World:
     """One run's nodes and messages, with the routers."""
     scene_rng, traffic_rng = rng.spawn(2)
     world = desim.World()
+    outside: tuple[str, ...] = ()
     if s.tracks:
-        walkers, outside = add_tracks(world, s), ()
+        walkers = add_tracks(world, s)
     elif s.messages:
         raise desim.InputError("a table of messages needs the nodes that it names; set tracks too")
     else:
@@ -180,7 +181,7 @@ def add_district(
     for n in range(s.couriers):
         ends_m = centres_m.T[[2 * n % s.villages, (2 * n + 1) % s.villages]]
         leg_s = max(60.0, math.dist(*ends_m) / s.courier_m_s)
-        legs = np.arange(world.duration_s // leg_s + 3, dtype=int)
+        legs = np.arange(int(world.duration_s / leg_s) + 3)
         track = desim.Track((legs - rng.random()) * leg_s, ends_m[legs % 2])
         world.add(desim.Node(f"courier{n + 1}", mobility=track, **radio(s)))
     add_ferries(world, s, 2 if s.ferries is None else s.ferries, GATEWAY, villages)
@@ -240,7 +241,7 @@ def _read_tracks(path: Path, _: object) -> dict[str, desim.TrackLog]:
 def _read_messages(s: Settings, _: object, nodes: tuple[str, ...]) -> desim.MessageLog:
     assert s.messages and s.tracks
     first = next(iter(_read_tracks(s.tracks, desim.file_stamp(s.tracks)).values()))
-    usual = {"mbit": s.message_mbit, "within_s": s.life_s or math.inf}
+    usual: dict[str, Any] = {"mbit": s.message_mbit, "within_s": s.life_s or math.inf}
     return desim.read_messages(s.messages, nodes, origin_s=first.origin_s, **usual)
 
 

@@ -27,6 +27,11 @@ class Inbox:
             self._news.succeed()
             self._news = None
 
+    def take_in(self, item: Any, arrival: simpy.Event) -> None:
+        """Add an item at the end of its way, unless that event says that it did not get through."""
+        if arrival.value is not False:
+            self.put(item)
+
     def take(self, within_s: float = math.inf) -> Generator[simpy.Event, Any, Any]:
         """Wait for the next item, and return it; None if there is none `within_s`."""
         self.is_holding = False

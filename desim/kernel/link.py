@@ -60,6 +60,7 @@ class Link:
     is_up = False
     in_range = False
     range_until_s = -math.inf
+    _alone_mbps: float | None = None
     _snr_until_s = -math.inf
     _light_until_s = -math.inf
 
@@ -134,7 +135,7 @@ class Link:
     def _work_out(self, now_s: float) -> None:
         air = self._air
         channel = self.owner.channel
-        self._alone_mbps: float | None = None
+        self._alone_mbps = None
         if channel is None:
             self.snr, self._snr_until_s = 0.0, math.inf
             return

@@ -6,7 +6,7 @@ one band interfere. A steady link needs no ticks: one timer stands for the last 
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -22,13 +22,14 @@ from desim.models.radio.channels import Channel, Path
 from desim.models.radio.sharing import airtime, mean_snr, own_fade, sinr
 
 _ROUNDING = 1e-12  # of the time so far
+_STANDING = object()  # the group of all flows that touch a standing link
 
 
 class Standing(Protocol):
     """Links that always have data to carry, and are kept outside the medium."""
 
     groups: set[Hashable]  # their radios, and their bands
-    pilots: Mapping[Hashable, Sequence[Transceiver]]  # by band: radios that are always on the air
+    pilots: defaultdict[Hashable, list[Transceiver]]  # by band: radios that are always on the air
 
     def links(self) -> list[tuple[Transceiver, Transceiver]]:
         """The ends of those that there are now."""
@@ -159,8 +160,10 @@ class Medium:
         self._touch([radio, radio.band])
 
     def stop_broadcast(self, broadcast: Broadcast) -> None:
-        """Take a broadcast off the air."""
+        """Take a broadcast off the air, unless it has ended."""
         radio = broadcast.emission.radio
+        if self._broadcasts.get(radio) is not broadcast:
+            return
         broadcast.settle(self._clock.now)
         broadcast.timer = None
         del self._broadcasts[radio]
@@ -175,10 +178,7 @@ class Medium:
         if seconds:
             broadcast = Broadcast(Emission(radio, radio), [], 0.0)
             self.start_broadcast(broadcast)
-            end = Timer(self._clock, seconds)
-            end.callbacks.append(
-                lambda _: self._broadcasts.get(radio) is broadcast and self.occupy(radio, 0)
-            )
+            Timer(self._clock, seconds).callbacks.append(lambda _: self.stop_broadcast(broadcast))
 
     # Working out the rates.
 
@@ -187,7 +187,7 @@ class Medium:
         if not (self._changed or standing_changed):
             return
         if standing_changed:
-            self._changed[self.standing] = None
+            self._changed[_STANDING] = None
         flows, groups = self._affected()
         now_s = self._clock.now
         until_s = {}
@@ -196,7 +196,7 @@ class Medium:
             until_s[flow] = min([link.check(now_s) for link in flow.links])
             if len(flow.links) > 1 and (link := self.fastest(flow.links)) is not flow.link:
                 self._switch(flow, link)
-        standing = self.standing.links() if self.standing and self.standing in groups else []
+        standing = self.standing.links() if self.standing and _STANDING in groups else []
         ends = [flow.radios if flow.link.is_up else () for flow in flows] + standing
         shares = self._shares(ends)
         for flow, share in zip(flows, shares, strict=False):
@@ -215,7 +215,7 @@ class Medium:
             link.sender.account()
         for broadcast in self._broadcasts.values():
             self._listen(broadcast)
-        if self.standing and self.standing in groups:
+        if self.standing and _STANDING in groups:
             self.standing.share(shares[len(flows) :])
 
     def _affected(self) -> tuple[list[Flow], set[Hashable]]:
@@ -228,7 +228,7 @@ class Medium:
             if (group := waiting.pop()) not in groups:
                 groups.add(group)
                 if self.standing and group in self.standing.groups:
-                    waiting.append(self.standing)
+                    waiting.append(_STANDING)
                 for flow in self._groups.get(group, ()):
                     flows[flow] = None
                     waiting += self._groups_of(flow.link)
@@ -299,8 +299,13 @@ class Medium:
                     broadcast.hearing.append(link)
         broadcast.timer = None
         if until_s < math.inf:
-            timer = broadcast.timer = Timer(self._clock, until_s - now_s)
-            timer.callbacks.append(lambda _: timer is broadcast.timer and self._touch(()))
+            broadcast.timer = Timer(self._clock, until_s - now_s)
+            broadcast.timer.subject = broadcast
+            broadcast.timer.callbacks.append(self._listen_again)
+
+    def _listen_again(self, timer: Timer) -> None:
+        if timer is timer.subject.timer:
+            self._touch(())
 
     def _rivals(self, link: Link, emissions: Iterable[Emission]) -> list[Link]:
         """The links from those who interfere with a link to its receiver."""
@@ -314,7 +319,7 @@ class Medium:
         if link.band is not None:
             groups.append(link.band)
         if self.standing and not self.standing.groups.isdisjoint(groups):
-            groups.append(self.standing)
+            groups.append(_STANDING)
         return groups
 
     def _is_alone(self, flow: Flow) -> bool:
@@ -324,7 +329,7 @@ class Medium:
                 return False
         if self._broadcasts or self._changed or len(flow.links) > 1:
             return False
-        return not (self.standing and self.standing in self._groups_of(flow.link))
+        return not (self.standing and _STANDING in self._groups_of(flow.link))
 
     def _join(self, flow: Flow) -> bool:
         """Add a flow to its groups, and return whether it is alone in them."""
@@ -360,14 +365,9 @@ class Medium:
     def _node_changed(self, node: Device, name: str) -> None:
         if name == "channel":
             self._choices.clear()
-        groups = [
-            group
-            for radio in (*node.radios.values(), *node.ports.values())
-            for group in (radio, radio.band)
-        ]
-        if any(
-            radio in self._broadcasts for radio in (*node.radios.values(), *node.ports.values())
-        ):
+        radios = *node.radios.values(), *node.ports.values()
+        groups = [group for radio in radios for group in (radio, radio.band)]
+        if not self._broadcasts.keys().isdisjoint(radios):
             self._touch(groups)
         elif self._broadcasts or any(map(self._groups.get, groups)):
             self._touch(filter(self._groups.get, groups))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -103,8 +103,7 @@ class Node(Device):
         if within_s != math.inf:
             require("within_s", within_s, 0)
             flow.deadline_s = start_s + within_s
-        content = mbit if message is None else message
-        flow.callbacks.append(lambda _: flow.is_due and other.inbox.put(content))
+        flow.callbacks.append(partial(other.inbox.take_in, mbit if message is None else message))
         self.inbox.is_holding = False
         world.medium.start(flow)
         try:
@@ -152,7 +151,7 @@ class Node(Device):
         heard = {self.world[link.receiver.node.name]: link for link in broadcast.links}
         for node, link in heard.items():
             arrival = Timer(self._clock, link.light_s(self.now))
-            arrival.callbacks.append(lambda _, node=node: node.inbox.put(message))
+            arrival.callbacks.append(partial(node.inbox.take_in, message))
         return list(heard)
 
     def receive(self, within_s: float = math.inf) -> Generator[simpy.Event, Any, Any]:

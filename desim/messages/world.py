@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -102,7 +102,7 @@ class World(BaseWorld):
                     where=log.times_s < self.duration_s, initial=0
                 )
                 check_copies(int(most), self.played_router, len(self.nodes))
-            self.script.start(lambda log=log: self._replay(log), "the table of messages")
+            self.script.start(partial(self._replay, log), "the table of messages")
 
     def more_metrics(self) -> dict[str, float]:
         return self.office.fates.metrics() if "office" in vars(self) else {}

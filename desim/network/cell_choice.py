@@ -124,6 +124,6 @@ def seat(expected: Array, usable: Array) -> Array:
         gains = np.where(usable & ~is_seated, gains, 0).swapaxes(0, 1).reshape(len(worlds), -1)
         moves = worlds[gains.max(axis=1) > 1e-9]
         if not len(moves):
-            return is_seated.astype(float)
+            return np.asarray(is_seated, float)
         cell, user = np.divmod(gains[moves].argmax(axis=1), rates.shape[2])
         seats[moves, user] = cell

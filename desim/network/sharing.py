@@ -157,11 +157,12 @@ class Sharing:
         powers = {
             one[:2]: links.power(self._world.node(one.radio.node), one.owner.channel)
             for one in others
+            if one.owner.channel
         }
         snr = links.snr[:, links.row, 0].astype(float)
         of_cells = snr[band.arms].sum(axis=0)
-        for user in np.flatnonzero(np.isin(self._arms, band.arms)):
-            arm = self._arms[user]
+        for user in np.flatnonzero(np.isin(self._arms, band.arms)).tolist():
+            arm = self._arms.item(user)
             ends = self._cells[arm], self._users[user]
             rivals = {one.radio: powers[one[:2]][user] for one in others if one.disturbs(ends)}
             heard[user] = sinr(

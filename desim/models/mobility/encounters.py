@@ -152,7 +152,8 @@ class Window:
 def _roots_s(gap_m: Array, drift_m_s: Array, reach_m: Array) -> tuple[Array, Array]:
     """The seconds until a gap that drifts is within reach and leaves it again; NaN if never."""
     a, b, c = (
-        np.vecdot(*both, axis=0)[0] for both in [(drift_m_s,) * 2, (gap_m, drift_m_s), (gap_m,) * 2]
+        (one * other).sum(axis=0)[0]
+        for one, other in [(drift_m_s, drift_m_s), (gap_m, drift_m_s), (gap_m, gap_m)]
     )
     c -= reach_m**2
     at_rest = np.where(c <= 0, math.inf, math.nan)
