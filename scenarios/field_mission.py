@@ -43,10 +43,8 @@ FIELD_DEFAULTS = {
 }
 
 
-class Settings(
-    desim.DaySettings, desim.FlightSettings, desim.MissionSettings, defaults=FIELD_DEFAULTS
-):
-    """The sites, the base and its batteries, beside the settings of flight and of service."""
+class Settings(desim.DaySettings, defaults=FIELD_DEFAULTS):
+    """The base and its batteries, beside the settings of the sites, of flight and of service."""
 
     base_lat: float | None = setting(
         None, "the base; none: the site that reaches most people", -90, 90
@@ -113,7 +111,7 @@ def parts(s: Settings, area: Area) -> dict[str, Any]:
         "uavs": s.uavs,
         "revisit_s": s.revisit_s or s.patience_s,
         "priority": area.sites.priority.tolist(),
-        "day_start": s.make_day_start(area.sites, s.deadline_s),
+        "day_start": s.make_day_start(area.sites),
     }
 
 

@@ -12,22 +12,24 @@ from desim.core.records import Table
 from desim.core.settings import file_stamp, setting
 from desim.core.times_of_day import DAY_S, read_dates, read_time_s, split_time, time_of_day
 from desim.experiments.scenario import Scenario
+from desim.field.settings import FlightSettings
 from desim.field.site_settings import SiteSettings
 from desim.field.sizing import size_fleet
-from desim.formats.fleet import read_fleet
+from desim.formats.fleet import FleetRow, read_fleet
 from desim.formats.sites import SiteList
 from desim.formats.tables.files import within
+from desim.missions.settings import MissionSettings
 from desim.planning.problem import DayStart, DroneStart
 
 
-class DaySettings(SiteSettings):
-    """List it first among a class's bases, so that its `uavs` is the one that counts."""
+class DaySettings(SiteSettings, FlightSettings, MissionSettings):
+    """The settings of a site list, of flight and of service, and those of the day so far."""
 
     first_takeoff: str = setting("08:00", "the clock time at which the plan begins")
     date: datetime.date | None = setting(None, "the plan's day, for times with dates; none: today")
     last_visit_column: str | None = setting(None, "the column of the sites' last visits")
     fleet: Path | None = setting(None, "a table of the drones' name, ready and charge_pct")
-    uavs: Annotated[int, Field(ge=1, le=200)] | Literal["auto"] = setting(
+    uavs: Annotated[int, Field(ge=1, le=200)] | Literal["auto"] = setting(  # type: ignore[assignment]
         1, "UAVs in the fleet; auto: the smallest fleet that keeps revisit_s"
     )
 
@@ -80,7 +82,7 @@ class DaySettings(SiteSettings):
     def read_sites(self, **more: Any) -> SiteList:
         return super().read_sites(last_visit_column=self.last_visit_column, date=self.date, **more)
 
-    def make_day_start(self, sites: SiteList, deadline_s: float) -> DayStart:
+    def make_day_start(self, sites: SiteList) -> DayStart:
         """The last visits and the drones, with their times counted from the first take-off."""
         now_s = read_time_s(self.first_takeoff)
         last_visit_s = [] if sites.last_visit_s is None else (sites.last_visit_s - now_s).tolist()
@@ -94,7 +96,7 @@ class DaySettings(SiteSettings):
         drones = []
         for name, ready_s, charge_share in self._drones():
             wait_s = 0.0 if ready_s is None else ready_s - now_s
-            if -DAY_S < wait_s < min(0, deadline_s - DAY_S):
+            if -DAY_S < wait_s < min(0, self.deadline_s - DAY_S):
                 ready = time_of_day(now_s + wait_s)
                 raise InputError(
                     f"{name} is ready at {ready}, which could be today or tomorrow; "
@@ -106,12 +108,12 @@ class DaySettings(SiteSettings):
             now_s, tuple(min(time_s, 0) for time_s in last_visit_s), tuple(drones), tuple(unlocated)
         )
 
-    def _drones(self) -> list[tuple[str, float | None, float]]:
-        return _read(self.fleet, file_stamp(self.fleet), self.date) if self.fleet else []
+    def _drones(self) -> list[FleetRow]:
+        if not self.fleet:
+            return []
+        return _read(self.fleet, file_stamp(self.fleet), date=self.date, encoding=self.encoding)
 
 
 @lru_cache(8)  # every run builds its mission anew
-def _read(
-    path: Path, _: object, today: datetime.date | None
-) -> list[tuple[str, float | None, float]]:
-    return read_fleet(path, today)
+def _read(path: Path, _: object, **options: Any) -> list[FleetRow]:
+    return read_fleet(path, **options)

@@ -29,7 +29,7 @@ class Reservation(NamedTuple):
         seconds = np.arange(np.floor(times_s[0]), times_s[-1] + 1)
         place = np.interp(seconds, times_s, positions[:, 0] + 1j * positions[:, 1])
         height_m = np.interp(seconds, times_s, positions[:, 2])
-        return cls(int(seconds[0]), place, height_m, abs(np.diff(place)).max(initial=0))
+        return cls(int(seconds[0]), place, height_m, float(abs(np.diff(place)).max(initial=0)))
 
     @property
     def end_s(self) -> int:

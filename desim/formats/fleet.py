@@ -10,6 +10,8 @@ from desim.formats.tables.numbers import is_blank, number
 from desim.formats.tables.rows import Row
 from desim.formats.tables.table import read_table
 
+type FleetRow = tuple[str, float | None, float]
+
 MAX_DRONES = 200
 
 _NAME = Role("the heading name", "names", "name", "drone uav aircraft id callsign", "")
@@ -17,7 +19,9 @@ _READY = Role("the heading ready", "times", "ready available", "", "at from time
 _CHARGE = Role("the heading charge_pct", "charges", "charge battery soc", "", "pct percent % level")
 
 
-def read_fleet(path: FilePath, today: date | None = None) -> list[tuple[str, float | None, float]]:
+def read_fleet(
+    path: FilePath, date: date | None = None, encoding: str | None = None
+) -> list[FleetRow]:
     """Each drone's name, its time of readiness from midnight (None for at once), and its charge.
 
     The charge is a share of a full battery.
@@ -25,7 +29,7 @@ def read_fleet(path: FilePath, today: date | None = None) -> list[tuple[str, flo
     roles = [_NAME, _READY, _CHARGE]
     drones = {}
     with within(path):
-        table = read_table(path, recogniser(roles, []), MAX_DRONES, None, None)
+        table = read_table(path, recogniser(roles, []), MAX_DRONES, encoding, None)
         name, ready, charge = (role.find(table, None) for role in roles)
         if not (name and ready and charge and table.rows):
             raise InputError(
@@ -36,7 +40,7 @@ def read_fleet(path: FilePath, today: date | None = None) -> list[tuple[str, flo
                 if not row.cell(name) or row.cell(name) in drones:
                     raise InputError("each drone needs a name of its own")
                 is_ready = is_blank(row.cell(ready)) or words(row.cell(ready)) == {"now"}
-                ready_s = None if is_ready else read_time_s(row.cell(ready), today)
+                ready_s = None if is_ready else read_time_s(row.cell(ready), date)
                 drones[row.cell(name)] = row.cell(name), ready_s, _charge_share(row, charge)
     return list(drones.values())
 

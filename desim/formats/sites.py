@@ -1,5 +1,6 @@
 """Lists of shelters, towns or other sites, in the files that agencies keep."""
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -209,7 +210,8 @@ def _left_out(
             people = 0
             with suppress(InputError):  # a count that nobody will use need not be in order
                 people = count([row], []).item()
-            if name or people:
+            is_remark = index >= located and not people and re.match(r"\W|.*[:：]", name)
+            if (name or people) and not is_remark:  # such as "Source: ..." under the table
                 reason = "closed" if is_closed[index] else "no coordinates"
                 sites.append(LeftOut(name or row.place, people, reason))
     return tuple(dict.fromkeys(sites))

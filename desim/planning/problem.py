@@ -69,7 +69,8 @@ class PlanningProblem:
     def last_visit_s(self) -> Array:
         """When each site's first gap begins. A site that has had no visit is due at the start."""
         times_s = np.array(self.start.last_visit_s or [0] * len(self.sizes), float).clip(max=0)
-        return np.nan_to_num(times_s, neginf=-self.revisit_s if self.revisit_s < math.inf else 0)
+        due_now_s = -self.revisit_s if self.revisit_s < math.inf else 0
+        return np.asarray(np.nan_to_num(times_s, neginf=due_now_s))
 
     @cached_property
     def is_overdue(self) -> Array:

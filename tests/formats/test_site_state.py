@@ -57,7 +57,7 @@ def test_a_time_that_we_write_reads_back(minutes):
 
 def test_closed_sites_and_those_without_coordinates_are_set_aside_by_name(tmp_path):
     rows = "A,37,137,5,OPEN,8:20\nB,37.01,137,,Closed,soon\nC,,,900,,\nD,37.02,137,7,damaged,"
-    path = written(tmp_path, f"name,lat,lon,people,Status,Last visit\n{rows}")
+    path = written(tmp_path, f"name,lat,lon,people,Status,Last visit\n{rows}\nSource: city")
     sites = desim.read_sites(path)
     assert (sites.names, sites.people.tolist()) == (("A", "D"), [5, 7])
     assert sites.left_out == (("B", 0, "closed"), ("C", 900, "no coordinates"))
