@@ -53,7 +53,7 @@ def value(result, metric, **case):
 
 def test_gaps_count_from_the_last_visit_and_the_longest_wait_goes_first(plan):
     sites = {"Town": (EAST, 900, "11:30"), "Farm": (NORTH, 5, "7:10"), "Camp": (WEST, 50, "9:30")}
-    result = plan(sites, **NOON)
+    result = plan(sites, options={"runs": 2}, **NOON)
     first = visits(result).drop_duplicates("choice")
     assert first["choice"].tolist() == ["Farm", "Camp", "Town"]
     assert value(result, "longest_gap_s") == approx(290 * 60 + first["time_s"].iloc[0])
@@ -73,6 +73,33 @@ def test_a_site_without_a_visit_is_overdue(plan):
     result = plan({"Town": (EAST, 900, "8:05"), "Farm": (NORTH, 5, "")}, **NOON)
     assert visits(result)["choice"].iloc[0] == "Farm"
     assert result.sites["overdue"].tolist() == [False, True]
+
+
+def test_an_overdue_site_goes_first_though_it_lies_between_the_others(plan):
+    missions = []
+    sites = {f"{km}km": ((1000 * km, 0), 50, "7:00" if km == 2 else "11:50") for km in (1, 2, 3)}
+    result = plan(sites, change=missions.append, first_takeoff="12:00", deadline_s=1500)
+    assert visits(result)["choice"].iloc[0] == "2km"
+    assert missions[0].problem().priorities.argmax() == 1  # for sites that the first round misses
+
+
+def test_a_drone_that_is_not_ready_has_no_share_of_the_patrol(plan):
+    sites = {"A": ((900, 0), 50), "B": ((0, 900), 50)}
+    result = plan(
+        sites, "Kite,,100\nLate,15:00,100", options={"policies": "patrol"}, deadline_s=900
+    )
+    assert set(visits(result)["choice"]) == {"A", "B"}
+
+
+def test_a_visit_can_be_broken_off_after_its_site_has_closed():
+    def script(mission):
+        mission.at(0.01, mission.surge, 0, 0)
+        mission.at(0.02, mission["uav"].fail)
+
+    crowd = {"clusters": 1, "fewest_residents": 100, "access": "fdma", "demand": "waiting"}
+    run = desim.run(changed(survivor_mission, script), crowd, policies="patrol", runs=1).runs
+    assert run["served"][0] == 0
+    assert run["raised"][0] == run["expired"][0] + run["still_waiting"][0] > 0
 
 
 def test_the_last_visit_has_served_the_requests_before_it(plan):
