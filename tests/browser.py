@@ -1,4 +1,4 @@
-"""Opens a report in Chromium, and reads it."""
+"""Opens a report in Chromium, and reads it. PYTEST_DONT_REWRITE"""
 
 import base64
 import io

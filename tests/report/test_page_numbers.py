@@ -30,7 +30,7 @@ SMALL = {  # each scenario's settings and policies
     "uav_cells": ({"slots": 20, "users": 30}, ["strongest", "a3"]),
     "survivor_mission": ({"battery_j": 9000}, ["ucb", "patrol"]),
     "field_mission": ({"deadline_s": 5400}, ["patrol"]),
-    "disaster_network": ({"deadline_s": 5400}, ["patrol"]),
+    "disaster_network": ({"deadline_s": 2400, "aftershock_s": 600}, ["patrol"]),
     "store_and_forward": ({"duration_s": 3600}, ["direct", "epidemic"]),
     "towers_down": ({"duration_h": 7}, None),
 }
@@ -269,15 +269,9 @@ def test_messages_are_counted_and_any_can_be_followed(show, small):
 
 @pytest.mark.parametrize("age", ["today", "format 2"])
 def test_the_backhaul_is_split_at_the_failure(show, small, age):
-    if age == "today":
-        result = small("disaster_network")
-        hops = csv(result, "hops", on_path=1, sender="uav").merge(
-            csv(result, "messages")[["message", "mbit"]]
-        )
-        carried = hops.set_index("end_s")["mbit"]
-    else:
-        result = desim.load(ROOT / "tests" / "data" / "format2" / "disaster_network")
-        carried = csv(result, "backhaul").set_index("time_s")["carried_mbit"]
+    folder = ROOT / "tests" / "data" / "format2" / "disaster_network"
+    result = small("disaster_network") if age == "today" else desim.load(folder)
+    carried = csv(result, "backhaul").set_index("time_s")["carried_mbit"]
     is_before = carried.index <= csv(result, "events", action="fail")["time_s"].min()
     _, before, after = table(show(result), "#backhaul")["All"].values()
     assert carried[is_before].sum() > 0 < carried[~is_before].sum()

@@ -63,6 +63,8 @@ def draw_map(ax: Axes, scene: Scene, stage: str = "restored") -> None:
         draw_dial(ax, scene)
         return
     nodes = [n for n in scene.on_ground if scene.only in (None, n) or scene.roles[n] == "fixed"]
+    if scene.area.coverage:  # the new cells are drawn at their spots, and only once they are there
+        nodes = list(scene.area.table("towers", "name")["name"])
     nodes = nodes[:MOST_MAP_NODES]
     visits = scene.choices["choice"][scene.choices["node"].isin(nodes)].value_counts()
     places = scene.area.places
@@ -86,11 +88,15 @@ def _draw_service(ax: Axes, scene: Scene, stage: str) -> Key:
     ax.imshow(rgba, extent=extent_m, zorder=0.5)
     sites_m = scene.area.places[["x_m", "y_m"]].to_numpy(float)
     is_served = scene.table("service")[f"covered_{stage}"].to_numpy(bool)
-    return {
+    key: Key = {
         "no service": Patch(color=NO_SERVICE, linewidth=0),
         "site with service": ax.scatter(*sites_m[is_served].T, 9, GREEN, zorder=2.5),
         "site without": ax.scatter(*sites_m[~is_served].T, 12, ALERT, marker="X", lw=0, zorder=2.5),
     }
+    if stage == "restored":
+        spots_m = scene.area.table("placement", "x_m", "y_m").to_numpy(float)
+        key["new cell"] = ax.scatter(*spots_m.T, 30, BLUE, marker="^", lw=0, zorder=3)
+    return key
 
 
 def _draw_area(ax: Axes, area: Area) -> Key:

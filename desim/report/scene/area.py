@@ -13,7 +13,7 @@ from desim.report.words import Case
 
 STAGES = {
     "before": "Before the disaster",
-    "after": "Just after it",
+    "after": "Just after the disaster",
     "restored": "With the new cells",
     "at_end": "At the end of the day",
 }

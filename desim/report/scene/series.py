@@ -28,30 +28,16 @@ def time_series(scene: Scene) -> dict[str, pd.DataFrame]:
         delays_s = messages.groupby(messages["created_s"] // bin_s * bin_s)["latency_s"]
         lines = {"mean": delays_s.mean(), "longest": delays_s.max()}
         charts["delay_by_time_of_creation_s"] = _rows(lines)
-    if len(carried := _backhaul(scene)):
-        satellites = dict.fromkeys(scene.with_role("satellite"), "satellites")
-        by_node = carried.set_index("time_s")["mbit"].groupby(
-            carried["node"].replace(satellites).to_numpy()
+    slots = scene.table("backhaul").reindex(columns=["time_s", "choice", "carried_mbit"])
+    if len(slots := slots[slots["carried_mbit"] > 0].set_index("time_s")):
+        nodes = slots["choice"].mask(
+            slots["choice"].isin(scene.with_role("satellite")), "satellites"
         )
+        by_node = slots["carried_mbit"].groupby(nodes.to_numpy())
         charts["backhaul_so_far_mbit"] = _rows({node: _so_far(mbit) for node, mbit in by_node})
     if len(recorded := scene.table("series")):
         charts |= {str(name): rows.drop(columns="name") for name, rows in recorded.groupby("name")}
     return charts
-
-
-def _backhaul(scene: Scene) -> pd.DataFrame:
-    """When each `node` took how many `mbit` from a mission's UAVs."""
-    if len(slots := scene.table("backhaul")):  # desim 0.2 had no messages
-        return slots[slots["carried_mbit"] > 0].assign(
-            node=slots["choice"], mbit=slots["carried_mbit"]
-        )
-    if (hops := scene.table("hops")).empty:
-        return hops
-    hops = hops[
-        hops["sender"].isin(scene.mission_uavs) & ~hops["receiver"].isin(scene.mission_uavs)
-    ]
-    hops = hops[hops["on_path"] == 1].merge(scene.messages[["message", "mbit"]])
-    return hops.rename(columns={"receiver": "node", "end_s": "time_s"})
 
 
 def _so_far(amounts: pd.Series[Any]) -> pd.Series[Any]:

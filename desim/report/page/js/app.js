@@ -162,7 +162,7 @@ function showNode(name) {
 function showMessage(number) {
   const { source, created_s } = player.run.messages.rows.find((row) => row.message === number);
   goToReplay({ message: number, pick: source, time: created_s, window: null }, () =>
-    player.map.include(messagePath(player.message, player.run)),
+    player.map.include(messagePath(player.message, player.run, player.area)),
   );
 }
 

@@ -35,7 +35,8 @@ class GroundMap extends MapView {
     this.followed.forEach((node) => this.drawPath(node));
     if (sortie)
       this.drawRoute(this.stretch(this.run.nodes.get(sortie.node), sortie.from, sortie.to));
-    if (message) this.drawRoute(messagePath(message, this.run).map((at) => this.project(...at)));
+    if (message)
+      this.drawRoute(messagePath(message, this.run, area).map((at) => this.project(...at)));
     const places = this.player.area.places.map((place) => this.drawPlace(place));
     const nodes = this.run.ground.map((node) => this.nodeMark(node));
     this.marks = [...nodes, ...places];
@@ -280,16 +281,18 @@ function remedyFor(reason) {
 }
 
 /** Metres east and north along a message's way: each holder's track while it held it. */
-function messagePath({ source, created_s, hops }, { nodes }) {
-  const holders = [source, ...hops.map((hop) => hop.receiver)];
-  const arrivals = [created_s, ...hops.map((hop) => hop.end_s)];
-  return holders.flatMap((name, i) => {
+function messagePath({ source, created_s, hops }, { nodes }, { places }) {
+  const site = !nodes.has(source) && places.find(({ place }) => place === source);
+  const holders = [hops[0]?.sender ?? source, ...hops.map((hop) => hop.receiver)];
+  // The tables do not say when a drone collected a site's message, only when it passed it on.
+  const arrivals = [site ? hops[0]?.start_s : created_s, ...hops.map((hop) => hop.end_s)];
+  const stretches = holders.flatMap((name, i) => {
     const track = nodes.get(name); // satellites are not on the map
-    const times = track
-      ? timesWithin(track.time_s, arrivals[i], hops[i]?.start_s ?? arrivals[i])
-      : [];
+    const until = hops[i]?.start_s ?? arrivals[i];
+    const times = track ? timesWithin(track.time_s, arrivals[i], until) : [];
     return times.map((time) => positionAt(track, time));
   });
+  return site ? [[site.x_m, site.y_m], ...stretches] : stretches;
 }
 
 function siteDetails({ number, people, distance_m, reachable, reason }) {

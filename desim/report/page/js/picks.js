@@ -101,7 +101,9 @@ function pickedWords({ run, area, map, sortie, site, pick, message }) {
       message.latency_s === null
         ? message.fate
         : `delivered after ${durationText(message.latency_s)}`;
-    const way = `${message.source} at ${clockText(message.created_s)}${hops.join("")}`;
+    const sender = message.hops[0]?.sender ?? message.source;
+    const carrier = sender === message.source ? "" : ` → ${sender}`;
+    const way = `${message.source} at ${clockText(message.created_s)}${carrier}${hops.join("")}`;
     parts.push(bold(`Message ${message.message}`), ` for ${message.destination}, ${fate}: ${way}.`);
   }
   return parts;

@@ -77,7 +77,7 @@ function valueAt({ times, values }, time) {
   return time < times[0] ? null : values[indexAt(times, time)];
 }
 
-/** What each node took from the drones before the first failure, and after it. */
+/** What each node carried for the drones before the first failure, and after it. */
 function showBackhaul(series, { failure_s, end_s }) {
   const chart = series.find(({ name }) => name === "backhaul_so_far_mbit");
   $("backhaul").hidden = !chart || failure_s === null;
@@ -91,7 +91,12 @@ function showBackhaul(series, { failure_s, end_s }) {
   const totals = [1, 2].map((column) => sum(amounts.map((amount) => amount[column])));
   const when = minuteText(failure_s);
   const rows = [...amounts, ["All", ...totals]].map((amount) => cells(...amount));
-  const headings = ["Taken by", `Before the failure at ${when} (Mbit)`, "After it (Mbit)"];
+  const hours = [failure_s, end_s - failure_s].map((seconds) => seconds / 3600);
+  const hourly = [totals[0], totals[1] - totals[0]].map((mbit, i) =>
+    hours[i] ? numberText(mbit / hours[i]) : "–",
+  );
+  rows.push(["All, per hour", ...hourly]);
+  const headings = ["Carried by", `Before the failure at ${when} (Mbit)`, "After it (Mbit)"];
   fill($("backhaul"), [
     element("h3", {}, "The backhaul, before and after"),
     plainTable(headings, rows),

@@ -38,7 +38,9 @@ const HAS_TIME_OF_DAY = DATA.start_s !== null;
 
 /** A moment, with `decimals` of a second: the time of day, or else h:mm:ss from the start. */
 function clockText(time, decimals = 0) {
-  const rounded = Number((time + (DATA.start_s ?? 0)).toFixed(decimals));
+  if (time < 0 && !HAS_TIME_OF_DAY) return `−${clockText(-time, decimals)}`; // before the start
+  const sinceMidnight = (((time + DATA.start_s) % DAY_S) + DAY_S) % DAY_S;
+  const rounded = Number((HAS_TIME_OF_DAY ? sinceMidnight : time).toFixed(decimals));
   const minutes = Math.floor(rounded / 60);
   const seconds = (rounded - 60 * minutes).toFixed(decimals).replace(/^\d\b/, "0$&");
   const two = (number) => String(number).padStart(2, "0");
