@@ -429,3 +429,14 @@ def test_a_pointer_reads_an_activity_that_takes_no_time_and_a_series_of_ones_own
 def test_messages_and_coverage_have_figures_for_a_paper(small, name, expected):
     figures = case_figures(small(name), {}) | run_figures(Scene(small(name), {}))
     assert all(figures[one]().key for one in expected)
+
+
+def test_a_series_that_is_thinned_keeps_each_nodes_peak(show, small, monkeypatch):
+    monkeypatch.setattr("desim.report.page.replay.MOST_CROWD_ROWS", 300)
+    result = small("store_and_forward")
+    tab = show(result)
+    expect(tab.locator("#left-out")).to_contain_text("Buffer (Mbit) keeps its peaks")
+    peaks = csv(result, "series", policy="epidemic").groupby("node")["value"].max()
+    shown = table(tab, "#nodes")
+    for node in peaks.index.intersection(list(shown)):
+        assert agrees(shown[node]["Buffer (Mbit), at its peak"], peaks[node])

@@ -143,8 +143,11 @@ def _series(scene: Scene, notes: list[str]) -> Iterator[object]:
     for name, rows in list(charts.items())[:MOST_SERIES]:
         if len(rows) > most_rows:
             step_s = scene.end_s * rows["node"].nunique() / most_rows
-            rows = rows.groupby(["node", rows["time_s"] // step_s]).tail(1)
-            notes.append(f"{label(name)} keeps one value in every {duration(step_s)}.")
+            lasts = rows.groupby(["node", rows["time_s"] // step_s]).tail(1).index
+            rows = rows.loc[lasts.union(rows.dropna().groupby("node")["value"].idxmax())]
+            notes.append(
+                f"{label(name)} keeps its peaks, and one value in every {duration(step_s)}."
+            )
         yield {"name": name, "title": label(name), "rows": pack_table(rows)}
 
 
@@ -173,7 +176,9 @@ def _until(rows: pd.DataFrame, end_s: float) -> pd.DataFrame:
 def _left_out(scene: Scene, end_s: float) -> list[str]:
     notes = []
     if end_s < scene.end_s:
-        notes.append(f"The replay stops after {duration(end_s)} of the {duration(scene.end_s)}.")
+        notes.append(
+            f"The replay stops after {duration(end_s)} of the {duration(scene.end_s)} traced."
+        )
     if len(scene.on_ground) > MOST_MAP_NODES:
         notes.append(f"The map shows {MOST_MAP_NODES:,} of {len(scene.on_ground):,} nodes.")
     links = scene.choices[scene.choices["agent"] == "link"]

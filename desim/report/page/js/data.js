@@ -6,13 +6,22 @@ const DATA = JSON.parse(document.getElementById("data").textContent);
 async function unpack(number) {
   const bytes = Uint8Array.from(atob(DATA.payloads[number]), (letter) => letter.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return JSON.parse(await new Response(stream).text(), (_, value) => {
-    if (Array.isArray(value?.codes)) return value.codes.map((code) => value.texts[code]);
-    if (!Array.isArray(value?.steps)) return value;
+  return expanded(await new Response(stream).json());
+}
+
+/** A reviver for JSON.parse would be called for each number, which takes seconds in a large run. */
+function expanded(value) {
+  if (!isNested(value)) return value;
+  if (Array.isArray(value)) return value.some(isNested) ? value.map(expanded) : value;
+  if (Array.isArray(value.codes)) return value.codes.map((code) => value.texts[code]);
+  if (Array.isArray(value.steps)) {
     let ticks = 0;
     return value.steps.map((step) => (ticks += step) / value.per_s);
-  });
+  }
+  return Object.fromEntries(Object.entries(value).map(([name, part]) => [name, expanded(part)]));
 }
+
+const isNested = (value) => value !== null && typeof value === "object";
 
 async function unpackAll(payloads) {
   const entries = Object.entries(payloads).map(async ([name, n]) => [name, await unpack(n)]);

@@ -143,7 +143,7 @@ class Player {
     if (!run) return this.pause();
 
     $("cursor").max = run.end_s;
-    $("left-out").textContent = `${run.left_out.join(" ")} The CSV files hold the rest.`;
+    $("left-out").textContent = `${run.left_out.join(" ")} The CSV files hold all that was traced.`;
     $("left-out").hidden = !run.left_out.length;
     fill(
       $("node"),
