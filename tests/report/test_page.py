@@ -283,7 +283,7 @@ def test_a_planners_questions_are_answered_on_a_phone(show, field):
     service = field.service[field.service["policy"] == best].set_index("place")
     waits_s = service["mean_wait_all_s"][service["visits"] > 0]
     expect(planning).to_contain_text(f"{waits_s.idxmax()} has the longest mean wait")
-    expect(planning).to_contain_text(re.compile(r"(?s)1 site with 7 people:.*range.*<i>far</i>"))
+    expect(planning).to_contain_text(re.compile(r"1 site with 7 people:[^<]*range[^<]*<i>far</i>"))
     expect(planning).to_contain_text(f"{field.values('batteries', best).max():.0f} packs")
     for route in field.trace().table("sorties")["route"]:
         expect(tab.locator("#sorties")).to_contain_text(route)

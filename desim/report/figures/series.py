@@ -6,12 +6,12 @@ from matplotlib.axes import Axes
 
 from desim.core.errors import unknown
 from desim.report.charts import LineChart
-from desim.report.figures.drawing import add_key
+from desim.report.figures.drawing import Key, add_key, add_titles
 from desim.report.figures.metrics import draw_lines
 from desim.report.figures.timeline import mark_events, time_axis
 from desim.report.scene.scene import Scene
 from desim.report.scene.series import time_series
-from desim.report.style import LINE_LOOKS
+from desim.report.style import BLUE, LINE_LOOKS, RELIEF_TINTS
 from desim.report.words import label
 
 
@@ -36,9 +36,11 @@ def draw_series(ax: Axes, scene: Scene, name: str) -> None:
 
 def draw_profile(ax: Axes, profile: pd.DataFrame) -> None:
     """One site's rows of `profiles`."""
-    lines = {
-        name: profile[["distance_m", column]].to_numpy(float).T
-        for name, column in (("line of sight", "ray_m"), ("ground", "ground_m"))
-    }
-    chart = LineChart("Distance (m)", "Above the sea (m)", lines)
-    draw_lines(ax, chart, " to ".join(profile[["place", "cell"]].iloc[0]), LINE_LOOKS)
+    distances_m, ground_m, ray_m = profile[["distance_m", "ground_m", "ray_m"]].to_numpy(float).T
+    key: Key = {"line of sight": ax.plot(distances_m, ray_m, color=BLUE)[0]}
+    floor_m = np.nanmin([ground_m, ray_m]) - 10
+    key["ground"] = ax.fill_between(distances_m, floor_m, ground_m, color=RELIEF_TINTS[-1])
+    ax.margins(0)
+    title = " to ".join(profile[["place", "cell"]].iloc[0])
+    add_titles(ax, title, "Distance (m)", "Above the sea (m)")
+    add_key(ax, key)

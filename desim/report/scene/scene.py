@@ -50,7 +50,8 @@ class Scene:
     @property
     def title(self) -> str:
         """The policy, the run and the case."""
-        parts = self.trace.policy, f"run {self.trace.run}", case_name(self.case)
+        policy = "" if self.results.policies == ["default"] else self.trace.policy
+        parts = policy, f"run {self.trace.run}", case_name(self.case)
         return ", ".join(filter(None, parts))
 
     def table(self, name: str) -> pd.DataFrame:
