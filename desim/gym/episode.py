@@ -227,9 +227,9 @@ class _OwnGenerators:
 
     def _swap(self, *_: object) -> None:
         pythons = random.getstate()
-        numpys = np.random.get_bit_generator()  # type: ignore[attr-defined]
+        numpys = np.random.get_bit_generator()
         random.setstate(self._pythons)
-        np.random.set_bit_generator(self._numpys)  # type: ignore[attr-defined]
+        np.random.set_bit_generator(self._numpys)
         self._pythons = pythons
         self._numpys = numpys
 

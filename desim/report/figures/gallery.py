@@ -98,7 +98,7 @@ def run_figures(scene: Scene) -> Figures:
         profiles = scene.area.profiles
         hours_lost = profiles["place"].map(scene.table("service").set_index("place")["hours_lost"])
         if len(profiles):
-            worst = profiles[profiles["place"] == profiles["place"][hours_lost.idxmax()]]
+            worst = profiles[profiles["place"] == profiles["place"].iloc[hours_lost.argmax()]]
             figures["profile"] = partial(_single, 1.8, draw_profile, worst)
     if scene.results.has("passes"):
         figures["passes"] = partial(_single, 1.8, draw_passes, scene)

@@ -90,13 +90,17 @@ def _draw_service(ax: Axes, scene: Scene, stage: str) -> Key:
     is_served = scene.table("service")[f"covered_{stage}"].to_numpy(bool)
     key: Key = {
         "no service": Patch(color=NO_SERVICE, linewidth=0),
-        "site with service": ax.scatter(*sites_m[is_served].T, 9, GREEN, zorder=2.5),
-        "site without": ax.scatter(*sites_m[~is_served].T, 12, ALERT, marker="X", lw=0, zorder=2.5),
+        "site with service": _dots(ax, sites_m[is_served], "o", GREEN),
+        "site without": _dots(ax, sites_m[~is_served], "X", ALERT),
     }
     if stage == "restored":
         spots_m = scene.area.table("placement", "x_m", "y_m").to_numpy(float)
-        key["new cell"] = ax.scatter(*spots_m.T, 30, BLUE, marker="^", lw=0, zorder=3)
+        key["new cell"] = _dots(ax, spots_m, "^", BLUE)
     return key
+
+
+def _dots(ax: Axes, points_m: Array, marker: str, colour: str) -> Line2D:
+    return ax.plot(*points_m.T, marker, color=colour, markersize=4.5, mew=0, zorder=3.5)[0]
 
 
 def _draw_area(ax: Axes, area: Area) -> Key:

@@ -23,7 +23,7 @@ def draw_series(ax: Axes, scene: Scene, name: str) -> None:
     by_node = charts[name].groupby("node")
     nodes = [scene.only] if scene.only else by_node["value"].max().nlargest(len(LINE_LOOKS)).index
     lines = {}
-    for node in sorted(by_node.groups.keys() & nodes):
+    for node in sorted(set(charts[name]["node"]) & set(nodes)):
         rows = by_node.get_group(node)
         edges_s = np.r_[rows["time_s"], scene.end_s]
         lines[node] = np.array([edges_s.repeat(2)[1:-1], rows["value"].repeat(2)])

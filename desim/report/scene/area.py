@@ -120,7 +120,7 @@ class Area:
         """The ground and the line of sight from each site to its cell, with towers down."""
         return self.table("profiles", "place", "cell", "distance_m", "ground_m", "ray_m")
 
-    def table(self, name: str, *required: str, **defaults: object) -> pd.DataFrame:
+    def table(self, name: str, *required: str, **defaults: Any) -> pd.DataFrame:
         """These columns of a table. It is empty if the results do not have it."""
         table = pd.DataFrame()
         if self._results.has(name):

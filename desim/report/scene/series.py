@@ -42,11 +42,13 @@ def time_series(scene: Scene) -> dict[str, pd.DataFrame]:
 
 def _so_far(amounts: pd.Series[Any]) -> pd.Series[Any]:
     """The running total from 0, of amounts by their time."""
-    return pd.concat([pd.Series([0], [0.0]), amounts]).groupby(level=0).sum().cumsum()
+    from_zero: pd.Series[Any] = pd.concat([pd.Series([0], [0.0]), amounts])
+    return from_zero.groupby(level=0).sum().cumsum()
 
 
 def _rows(lines: dict[Any, pd.Series[Any]]) -> pd.DataFrame:
-    return pd.concat(lines, names=["node", "time_s"]).rename("value").reset_index()
+    values: pd.Series[Any] = pd.concat(lines, names=["node", "time_s"])
+    return values.rename("value").reset_index()
 
 
 def message_path(scene: Scene, message: int) -> Array:

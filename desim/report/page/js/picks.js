@@ -3,7 +3,7 @@
 const MOST_WORST = 3;
 const MOST_LISTED_VISITS = 12;
 
-/** The users from the worst off to the best, and then the other nodes. */
+/** The users from the worst off to the best, and then the other nodes; or the highest peak first. */
 function nodeListing(run, series) {
   const rows = new Map(run.users.map((user) => [user.user, { ...user, name: user.user }]));
   for (const { name } of run.ground) if (!rows.has(name)) rows.set(name, { name });
@@ -12,6 +12,8 @@ function nodeListing(run, series) {
     for (const { node, peak } of lines) if (rows.has(node)) rows.get(node)[title] = peak;
   }
   const nodes = [...rows.values()];
+  const peak = (node) => node[charts[0]?.title] ?? -Infinity;
+  if (!run.users.length) nodes.sort((a, b) => peak(b) - peak(a) || 0);
   return {
     names: columnOf(nodes, "name", "Node", String),
     facts: [

@@ -48,7 +48,8 @@ class Elevation extends Timeline {
     }
     fill($("elevation-key"), [
       lineKey(`1px solid ${SKY}`, "available"),
-      lineKey(`3px solid ${colour}`, `in use by ${this.run.lanes[0].name}`),
+      passes.some(({ name }) => links.has(name)) &&
+        lineKey(`3px solid ${colour}`, `in use by ${this.run.lanes[0].name}`),
       symbolKey("✕", INK, "cut off by the run's start or end"),
     ]);
   }
