@@ -239,7 +239,7 @@ def _tabulated_round_trips_s(
     problem: PlanningProblem, bases: Array, sites: Array, radius_m: float
 ) -> Array:
     """Over level ground, a round trip depends only on its length and bearing, so look it up."""
-    east_m, north_m = sites[:, None, :] - bases[:, :, None]
+    east_m, north_m = np.subtract(sites[:, None, :], bases[:, :, None], dtype=np.float32)
     rows = np.log1p(east_m**2 + north_m**2) * (_ROWS_PER_E / 2)
     columns = np.arctan2(north_m, east_m) * (_BEARINGS / math.tau)
     table_s = _round_trip_table_s(problem, radius_m)

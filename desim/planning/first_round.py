@@ -52,7 +52,7 @@ class _Round:
         self._fresh = take_off(problem, problem.hub)
         # Where a day has room for few of the sites, choosing them matters, and polishing does not.
         is_hopeless = problem.reachable.sum() > max(MOST_SITES, 2 * self._most_visits())
-        self._effort = 0.2 if is_hopeless else 1.0
+        self._effort = 0.1 if is_hopeless else 1.0
 
     def add(self, sites: Array) -> bool:
         """Visit these sites after all those so far. False once the day is full."""

@@ -75,12 +75,17 @@ def test_a_site_without_a_visit_is_overdue(plan):
     assert result.sites["overdue"].tolist() == [False, True]
 
 
-def test_an_overdue_site_goes_first_though_it_lies_between_the_others(plan):
+@pytest.mark.parametrize(("visit", "is_overdue"), [("7:00", True), ("8:20", False)])
+def test_the_longest_wait_goes_first_though_it_lies_between_the_others(plan, visit, is_overdue):
     missions = []
-    sites = {f"{km}km": ((1000 * km, 0), 50, "7:00" if km == 2 else "11:50") for km in (1, 2, 3)}
+    sites = {
+        "Left": ((1200, 700), 50, "11:50"),
+        "Tip": ((2000, 0), 50, visit),
+        "Right": ((1200, -700), 50, "11:50"),
+    }
     result = plan(sites, change=missions.append, first_takeoff="12:00", deadline_s=1500)
-    assert visits(result)["choice"].iloc[0] == "2km"
-    assert missions[0].problem().priorities.argmax() == 1  # for sites that the first round misses
+    assert visits(result)["choice"].iloc[0] == "Tip"
+    assert missions[0].problem().priorities.tolist() == [0, is_overdue, 0]
 
 
 def test_a_drone_that_is_not_ready_has_no_share_of_the_patrol(plan):
