@@ -83,7 +83,7 @@ def in_time_order(
             )
     if is_repeat.any():
         notes.append(f"skipped {counted(picked(rows, order[is_repeat]))} whose time is a repeat")
-    return order[~is_repeat]
+    return np.asarray(order[~is_repeat])
 
 
 def read_times_s(
@@ -136,11 +136,11 @@ def _counted_s(rows: Rows, column: str) -> Array:
         return values
     for size, unit_s in _EPOCH_UNITS_S:
         if values.min() > size:
-            return values * unit_s
+            return np.asarray(values * unit_s)
     steps = np.diff(np.unique(values))
     are_days = _SPREADSHEET_DAYS[0] < values.min() and values.max() < _SPREADSHEET_DAYS[1]
     if are_days and len(steps) and np.median(steps) < 0.009:  # under 100 Hz, if seconds
-        return ((values - _SPREADSHEET_1970) * _DAY_S).round(2)
+        return np.asarray((values - _SPREADSHEET_1970) * _DAY_S).round(2)
     return values
 
 
