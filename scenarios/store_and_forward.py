@@ -183,7 +183,7 @@ def add_district(
         leg_s = max(60.0, math.dist(*ends_m) / s.courier_m_s)
         legs = np.arange(int(world.duration_s / leg_s) + 3)
         track = desim.Track((legs - rng.random()) * leg_s, ends_m[legs % 2])
-        world.add(desim.Node(f"courier{n + 1}", mobility=track, **radio(s)))
+        world.add(desim.User(f"courier{n + 1}", mobility=track, **radio(s)))
     add_ferries(world, s, 2 if s.ferries is None else s.ferries, GATEWAY, villages)
 
     gateway = world.add(desim.BaseStation("gateway", mobility=desim.Fixed(*GATEWAY), **radio(s)))
