@@ -51,7 +51,9 @@ def with_pons(router, tracks, log):
                 yield simulation.env.timeout(time_s - simulation.env.now)
                 source, destination = numbers[log.sources[n]], numbers[log.destinations[n][0]]
                 simulation.routing_stats["created"] += 1
-                message = pons.Message(f"m{n}", source, destination, 100, time_s, ttl=10**6)
+                message = pons.Message(
+                    f"m{n}", source, destination, 100, time_s, ttl=10**6, metadata={}
+                )
                 nodes[source].router.add(message)
 
         simulation.setup()

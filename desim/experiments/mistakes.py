@@ -33,16 +33,19 @@ def _notes(function: FunctionType, kind: type | None, seen: set[object]) -> Iter
     seen.add(function)
     code = function.__code__
     can_wait = inspect.isgeneratorfunction(function) or code.co_name in _CAN_WAIT
-    for call, is_dropped in _calls(code):
+    for call, is_dropped, is_set_aside in _calls(code):
         callee = _callee(call.func, function, kind)
         if isinstance(call.func, ast.Name) and _is_users(callee) and callee not in seen:
             yield from _notes(callee, None, seen)
-        if not is_dropped:
+        if not (is_dropped or is_set_aside):
             continue
         where = f"{code.co_filename}, line {call.lineno}: {ast.unparse(call)}"
         if inspect.isgeneratorfunction(callee):
-            raise ScriptError(f"this step would never happen; write `yield from` first ({where})")
-        if can_wait and _takes_time(call):
+            beside = ", or hand it to self.world.env.process()" * is_set_aside
+            raise ScriptError(
+                f"this step would never happen; write `yield from` first{beside} ({where})"
+            )
+        if is_dropped and can_wait and _takes_time(call):
             yield (
                 f"nothing waits for this step ({where}); write `yield from` before it, or `_ =` "
                 "if it is meant to run beside the next"
@@ -50,8 +53,8 @@ def _notes(function: FunctionType, kind: type | None, seen: set[object]) -> Iter
 
 
 @lru_cache(1024)
-def _calls(code: Any) -> list[tuple[ast.Call, bool]]:
-    """A function's calls, and whether each one's result is thrown away."""
+def _calls(code: Any) -> list[tuple[ast.Call, bool, bool]]:
+    """A function's calls, and whether each one's result is thrown away, or assigned to `_`."""
     try:
         lines, first = inspect.getsourcelines(code)
         tree = ast.parse(textwrap.dedent("".join(lines)))
@@ -61,7 +64,10 @@ def _calls(code: Any) -> list[tuple[ast.Call, bool]]:
         return []
     parts = list(ast.walk(ast.increment_lineno(tree, first - 1)))
     dropped = {part.value for part in parts if isinstance(part, ast.Expr)}
-    return [(part, part in dropped) for part in parts if isinstance(part, ast.Call)]
+    assignments = [part for part in parts if isinstance(part, ast.Assign)]
+    set_aside = {part.value for part in assignments if ast.unparse(part.targets[0]) == "_"}
+    calls = [part for part in parts if isinstance(part, ast.Call)]
+    return [(call, call in dropped, call in set_aside) for call in calls]
 
 
 def _callee(called: ast.expr, function: FunctionType, kind: type | None) -> Any:

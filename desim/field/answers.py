@@ -86,7 +86,7 @@ def _verdict(day: Day) -> str:
 
 def _deliveries(day: Day, asked: str) -> Iterator[str]:
     """Whose messages do not get out, or do so late, and how long the others take."""
-    longest = span(day.worst("longest_latency_s"))
+    longest = span(day.worst("longest_wait_in_day_s"))
     for column, fault in (
         ("undelivered", "some messages are collected and never get out"),
         ("delivered_late", f"some messages take longer than {asked} to get out, up to {longest}"),
@@ -101,6 +101,8 @@ def _deliveries(day: Day, asked: str) -> Iterator[str]:
         yield f"from {day.clock(0)} on, {out}, which is within {asked}"
     latency = span(day.result.estimate("latency_s", day.policy, **day.case).mean)
     words = f"{day.mean('served'):,.0f} requests get out, on average {latency} after they arise"
+    if day.setting("demand") == "waiting":
+        words += f", counting those from before {day.clock(0)}"
     if "expired" in day.result.runs and day.worst("expired"):
         words += f", and {day.mean('expired'):,.0f} run out of time before a drone comes"
     yield words

@@ -54,7 +54,7 @@ class Transceiver:
         if self.node is other.node or not (self.channel or other.channel):
             return False
         if self.band is None or other.band is None:
-            return self.is_first and other.is_first and self._is_fitted and other._is_fitted
+            return self.is_first and other.is_first and self.is_fitted and other.is_fitted
         return self.band == other.band
 
     def account(self) -> None:
@@ -76,7 +76,7 @@ class Transceiver:
             self._load = node.meter.start(work[0], self.transmit_w, work[1])
 
     @property
-    def _is_fitted(self) -> bool:
+    def is_fitted(self) -> bool:
         """A node that has further radios has a first one only if it has a channel."""
         return bool(self.channel) or len(self.node.radios) == 1
 

@@ -294,6 +294,9 @@ class Medium:
             is_deaf = radio in self._broadcasts or any(flow.share for flow in radio.outgoing)
             if link.is_up and not is_deaf:
                 rivals = self._rivals(link, [one._replace(peer=None) for one in emissions])
+                if link.band is None:  # with no band to disturb, two calls to one radio still clash
+                    calls = (other.audience.get(radio) for other in self._broadcasts.values())
+                    rivals = [call for call in calls if call and call is not link and call.is_up]
                 until_s = min(until_s, steady_s, *(rival.update(now_s) for rival in rivals))
                 if sinr(link.snr, sum(rival.snr for rival in rivals)) >= broadcast.least_sinr:
                     broadcast.hearing.append(link)

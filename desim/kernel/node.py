@@ -13,7 +13,7 @@ from desim.core.errors import InputError, require, unknown
 from desim.core.units import Position, from_db
 from desim.kernel.agent import Agent
 from desim.kernel.clock import Timer
-from desim.kernel.device import MAIN, Device, Transceiver
+from desim.kernel.device import Device, Transceiver
 from desim.kernel.inbox import Inbox
 from desim.kernel.lifecycle import Health
 from desim.kernel.link import Link
@@ -120,7 +120,7 @@ class Node(Device):
         return math.inf
 
     def broadcast(
-        self, message: Any, seconds: float, sinr_db: float = 0.0, radio: str = MAIN
+        self, message: Any, seconds: float, sinr_db: float = 0.0, radio: str | None = None
     ) -> Generator[simpy.Event, Any, list[Node]]:
         """Be on the air for `seconds`, and return the nodes that heard it all at `sinr_db` or more.
 
@@ -130,11 +130,15 @@ class Node(Device):
             return []
         require("seconds", seconds, 1e-12)
         require("sinr_db", sinr_db, -300, 300)
+        radio = radio or next(name for name, one in self.radios.items() if one.is_fitted)
         if radio not in self.radios:
             raise unknown(f"radio of {self.name!r}", radio, self.radios)
         sender = self.radios[radio]
         if seconds == math.inf and not (sender.channel and sender.band is not None):
             raise InputError("a jammer needs a channel, and the band of those whom it disturbs")
+        standing = self.world.medium.standing
+        if seconds == math.inf and standing and sender in standing.pilots[sender.band]:
+            raise InputError("users would connect to this jammer; give it serves_users=False")
         links = self._links_of(sender) if seconds < math.inf else []
         owner = links[0].owner if links else sender
         broadcast = Broadcast(Emission(sender, owner), links, from_db(sinr_db) * (1 - 1e-9))

@@ -80,6 +80,7 @@ class Broadcast:
     def __init__(self, emission: Emission, links: list[Link], least_sinr: float) -> None:
         self.emission = emission
         self.links = links
+        self.audience = {link.receiver: link for link in links}  # all in range at the start
         self.least_sinr = least_sinr
         self.hearing = links  # since `since_s`
         self.since_s = 0.0

@@ -220,6 +220,9 @@ class _Services:
     def now(self) -> float:
         return self._office.world.env.now
 
+    def position(self) -> object:
+        return self._buffer.node.position
+
     def topology_version(self) -> int:
         return self._office.topology_version
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from desim.core.errors import InputError
-from desim.core.units import Array
+from desim.core.units import Array, Position
 from desim.models.policies.base import Policy, View
 
 
@@ -79,6 +79,11 @@ class Router(Policy):
     def now(self) -> float:
         """The simulated time in seconds."""
         return float(self.services.now())
+
+    @property
+    def position(self) -> Position:
+        """Where its node is."""
+        return self.services.position()  # type: ignore[no-any-return]
 
     @cached_property
     def rng(self) -> np.random.Generator:  # type: ignore[override]

@@ -66,7 +66,7 @@ class RelayedMission(Mission, SlottedWorld):
         self.absorb(backhaul)
         self.key_metrics[:0] = ["undelivered", "latency_s"]
         self.lower_is_better += ["undelivered", "mean_delay_s", "backhaul_outage_share"]
-        self.lower_is_better += ["delivered_late", "longest_latency_s"]
+        self.lower_is_better += ["delivered_late", "longest_wait_in_day_s"]
 
     @property
     def users(self) -> Sequence[Node]:
@@ -147,7 +147,7 @@ class RelayedMission(Mission, SlottedWorld):
             "undelivered": undelivered.sum(),
             "mean_delay_s": self._delays_s.sum() / (served or math.nan),
             "delivered_late": self._late.sum(),
-            "longest_latency_s": self._longest_s,
+            "longest_wait_in_day_s": self._longest_s,
             "backhaul_mbps": links["throughput_bps_hz"].mean() * self._share_mhz,
             "backhaul_outage_share": links["outage_share"].mean() if self.share else 1.0,
         }

@@ -40,7 +40,7 @@ class Sharing:
         self._medium = medium
         self._cells = cells
         self._users = users
-        self._selection = selection
+        self.selection = selection
         self.pilots: defaultdict[Hashable, list[Transceiver]] = defaultdict(list)
         for cell in cells:
             self.pilots[cell.band].append(cell.radios[MAIN])
@@ -57,8 +57,8 @@ class Sharing:
 
     def links(self) -> list[tuple[Transceiver, Transceiver]]:
         """The radios of each user that is connected, and of its cell."""
-        if self._selection and self._selection.sharing is None:
-            self._take_over(self._selection)
+        if self.selection and self.selection.sharing is None:
+            self._take_over(self.selection)
         pairs = zip(self._arms.tolist(), self._users, strict=True)
         return [
             (self._cells[arm].radios[MAIN], user.radios[MAIN])
@@ -70,8 +70,8 @@ class Sharing:
         """Work out the users' rates from now on."""
         self._settle()
         self._rates = np.zeros(len(self._users))
-        if shares and self._selection:
-            links = self._selection.links
+        if shares and self.selection:
+            links = self.selection.links
             cell = self._arms, links.row, 0, np.arange(len(self._users))
             heard = links.sinr[cell].astype(float)
             for band in links.bands:
@@ -84,8 +84,8 @@ class Sharing:
 
     def prepare(self) -> None:
         """Before a slot opens, name the interferers that the users' agents should reckon with."""
-        assert self._selection
-        links = self._selection.links
+        assert self.selection
+        links = self.selection.links
         self._medium.settle()
         ours = {*self._cells, *self._users}
         for band in links.bands:
@@ -147,8 +147,8 @@ class Sharing:
 
     def _disturb(self, band: Band, heard: Array) -> None:
         """Put the SINR with those who are on the air now in place of that at the slot's start."""
-        assert self._selection
-        links = self._selection.links
+        assert self.selection
+        links = self.selection.links
         others = [
             one for one in self._medium.emissions(band.name) if one.radio.node not in self._cells
         ]

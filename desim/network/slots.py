@@ -177,6 +177,8 @@ class SlottedWorld(World):
     def _connect(self, worlds: Sequence[Self], selection: Selection) -> None:
         for world in worlds:
             world._selection = selection
+            if "medium" in vars(world) and isinstance(world.medium.standing, Sharing):
+                world.medium.standing.selection = selection  # messages have asked for it early
             if any(arm.backhaul is not None for arm in world.arms):
                 world.medium.settle(standing_changed=True)
 

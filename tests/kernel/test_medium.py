@@ -450,3 +450,44 @@ def test_a_handover_costs_its_share_also_behind_a_backhaul():
         return network
 
     assert run_world(build).choices["rate_bps_hz"].tolist() == approx([2, 2, 1, 2])
+
+
+def test_broadcasts_without_a_band_clash_where_both_are_in_range():
+    ends = [
+        Actor(f"{x_m}", calling(1), channel=TEN, range_m=100, mobility=desim.Fixed(x_m))
+        for x_m in (0, 150)
+    ]
+    play(*ends, desim.Node("between", mobility=desim.Fixed(75)), desim.Node("near"))
+    assert [node.results[0][1] for node in ends] == [["near"], []]
+
+
+def test_a_broadcast_takes_the_only_radio_that_there_is():
+    nodes = Actor("a", calling(1)), desim.Node("b")
+    for node in nodes:
+        node.add_radio("vhf", TEN, "vhf")
+    play(*nodes)
+    assert nodes[0].results == [(1, ["b"])]
+
+
+def test_a_jammer_that_users_could_pick_is_an_error():
+    with pytest.raises(desim.ScriptError, match="serves_users=False"):
+        cells(lambda: Actor("jammer", calling(math.inf), channel=TEN, band="a"), band="a")
+
+
+def test_a_send_that_is_set_aside_is_an_error():
+    class Hasty(desim.Node):
+        def run(self):
+            _ = self.send("cell", 1)
+            yield from self.spend("wait", 1)
+
+    with pytest.raises(desim.ScriptError, match=r"never happen.*env\.process"):
+        cells(lambda: Hasty("hasty"))
+
+
+def test_a_backhaul_limits_a_cell_in_a_network_with_a_router():
+    def build():
+        cell = desim.Node("cell", channel=Flat(31), backhaul="hub")
+        nodes = [cell, hub()(), desim.User("user")]
+        return desim.Network(nodes, slots=5, bandwidth_mhz=10, router=desim.Direct())
+
+    assert mbps(run_world(build, "oracle")) == approx([20])

@@ -6,10 +6,13 @@ The UAV flies 100 m at 20 m/s, arrives at 5 s, and has the messages 1.45 s later
 14.5 s. What is still on board when it lands is delivered there.
 """
 
+import math
+
 import numpy as np
 import pytest
 from helpers import changed
 from pytest import approx
+from scenes import Actor, calling
 
 import desim
 from desim.scenarios import disaster_network
@@ -181,3 +184,22 @@ def test_the_relays_keep_within_the_ceiling():
     assert 110 < (tracks["z_m"] - tracks["ground_m"]).max() <= 120.1
     with pytest.raises(desim.InputError, match="ceiling_m"):
         day(relay_altitude_m=300)
+
+
+def test_a_mast_whose_own_backhaul_is_down_takes_no_messages():
+    def script(mission):
+        mission.add(desim.Node("hub", channel=desim.FixedRate(100), serves_users=False))
+        mission["mast"].backhaul = "hub"
+        mission.at(40, mission["hub"].fail)
+
+    assert relay(script).messages["node"].tolist() == ["mast"] * 2 + ["base"] * 6
+
+
+def test_a_jammer_cuts_the_backhaul():
+    def script(mission):
+        mission["mast"].band = "a"
+        mission.add(
+            Actor("jammer", calling(math.inf), channel=steady(1e9), band="a", serves_users=False)
+        )
+
+    assert set(relay(script).messages["node"]) == {"base"}
