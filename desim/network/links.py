@@ -131,7 +131,8 @@ class Links:
     def power(self, node: Node, channel: Channel) -> Array:
         """What each user receives of another node in the present slot, over the noise."""
         self._follow_changes()
-        return self._signal([self._rival(node, channel)], slice(self.row, self.row + 1)).snr[0, 0]
+        signal = self._signal([self._rival(node, channel)], slice(self.row, self.row + 1))
+        return np.asarray(signal.snr[0, 0])
 
     def measurements(self) -> tuple[Array, Array]:
         """Each link's SNR and SINR in the present slot without fading, in dB."""

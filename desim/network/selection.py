@@ -194,7 +194,7 @@ class Selection:
         """The share of a slot that a change of node leaves. The first connection is no change."""
         if not (self._handover_share and self.links.slot):
             return 1.0
-        return 1 - self._handover_share * (self.arms[row] != self.arms[row - 1])
+        return np.asarray(1 - self._handover_share * (self.arms[row] != self.arms[row - 1]))
 
     def _play_many(self, row: int) -> None:
         links = self.links

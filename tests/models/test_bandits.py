@@ -97,7 +97,7 @@ def test_thompson_refuses_a_reward_above_one():
         policy("thompson", 2).update(Outcome(0, 0, 7.0))
 
 
-@pytest.mark.parametrize(("arms", "runs"), [(3, 1), (300, 1), (3, 2), (300, 2)])
+@pytest.mark.parametrize(("arms", "runs"), [(3, 1), (300, 1), (3, 2), (300, 400)])
 def test_the_best_score_wins_and_a_nan_anywhere_is_an_error(arms, runs):
     class Given(desim.Policy):
         def score(self, view):

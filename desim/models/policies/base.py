@@ -15,6 +15,7 @@ from desim.core.units import Array, Values
 type Arms = slice | Array  # picks the rows on offer out of a table
 ALL: Arms = slice(None)
 _FEW_ARMS = 32  # so few that a list finds the best sooner than numpy does
+_FEW_COLUMNS = 300  # beyond these, `argmax` down each column is slower than a product and `max`
 
 
 @dataclass(slots=True)
@@ -198,7 +199,11 @@ class Policy:
         if available is not None:
             is_best &= available
         numbers = self._row_numbers[: len(scores)]
-        rows: Array = np.maximum.reduce(is_best * numbers).astype(np.intp)  # quicker than argmax
+        rows: Array
+        if self.runs <= _FEW_COLUMNS:
+            rows = is_best.argmax(axis=0)
+        else:
+            rows = np.maximum.reduce(is_best * numbers).astype(np.intp)
         if available is not None or np.count_nonzero(is_best) > self.runs:
             (tied,) = (np.add.reduce(is_best, dtype=numbers.dtype) > 1).nonzero()
             lots = self.rng.random((len(scores), len(tied)), np.float32)

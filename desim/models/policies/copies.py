@@ -1,5 +1,6 @@
 """Lets policies that are not `batched` play in a batch, with one copy for each user in each run."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
@@ -73,7 +74,7 @@ class Copies(Policy):
     def _own_outcomes(self, outcome: Outcome) -> Iterator[tuple[Policy, Outcome]]:
         parts = outcome.run, outcome.arm, outcome.reward, outcome.rate, outcome.sinr
         for column, arm, reward, rate, sinr in zip(*(part.tolist() for part in parts), strict=True):
-            yield self._copies[column], Outcome(arm, 0, reward, rate, sinr=sinr)
+            yield self._copies[column], Outcome(arm, 0, reward, rate, 0.0, 0, math.inf, sinr)
 
     def _own_views(self, view: View) -> Iterator[tuple[int, Arms, View]]:
         """For each column that has something on offer: its rows of the view, and its own view."""
