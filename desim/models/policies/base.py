@@ -145,7 +145,7 @@ class Policy:
             cell += self._first_cells if is_whole else self._first_cells[outcome.run]
             steps = 1 if is_whole else np.bincount(outcome.run, minlength=self.runs)
             pulls = all_pulls[cell] + 1.0
-            total = all_totals[cell] + reward
+            total = all_totals[cell] + reward.astype(float)
         else:
             is_finite = math.isfinite(reward)
             cell = outcome.arm
@@ -199,13 +199,14 @@ class Policy:
         if available is not None:
             is_best &= available
         numbers = self._row_numbers[: len(scores)]
+        ones = is_best.view(np.uint8)
         rows: Array
         if self.runs <= _FEW_COLUMNS:
             rows = is_best.argmax(axis=0)
         else:
-            rows = np.maximum.reduce(is_best * numbers).astype(np.intp)
+            rows = np.maximum.reduce(ones * numbers).astype(np.intp)
         if available is not None or np.count_nonzero(is_best) > self.runs:
-            (tied,) = (np.add.reduce(is_best, dtype=numbers.dtype) > 1).nonzero()
+            (tied,) = (np.add.reduce(ones, dtype=numbers.dtype) > 1).nonzero()
             lots = self.rng.random((len(scores), len(tied)), np.float32)
             lots += is_best.take(tied, axis=1)
             rows[tied] = lots.argmax(axis=0)
