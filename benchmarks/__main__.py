@@ -1,6 +1,6 @@
 """Measures the tables of docs/speed.md, and sets each ratio beside its target.
 
-Words on the command line pick rows. A run of all rows also writes the tables into that page.
+Words on the command line pick rows. A run of all rows also renews those that the page has.
 """
 
 import os
@@ -150,26 +150,25 @@ def ratio_rows():
         if wanted(name):
             ours_s, other_s = measure()
             ratio = other_s / ours_s
-            row = f"| {name} | {ours_s:.3g} s | {beside}, {other_s:.3g} s | {ratio:.3g} |"
+            row = f"| {name} | {ours_s:.3g} s | {ratio:.3g} |"
             verdict = (
                 f"target {target:.3g}{'' if ratio >= target else ', MISSED'}" if target else ""
             )
-            print(row, verdict, flush=True)
+            print(row, f"beside {beside}, {other_s:.3g} s", verdict, flush=True)
             yield row
 
 
-def with_rows(page, first_heading, rows):
-    """The page with new rows in the table that has this first heading."""
-    table = rf"^(\| {first_heading} \|.*\n\|---.*\n)(?:\|.*\n)*"
-    return re.sub(table, lambda old: old[1] + "\n".join(rows) + "\n", page, count=1, flags=re.M)
+def with_rows(page, rows):
+    """The page with each of these rows in place of the one that has the same first cell."""
+    by_name = {row.split("|")[1]: row for row in rows}
+    return re.sub(r"^\|([^|]*)\|.*", lambda old: by_name.get(old[1], old[0]), page, flags=re.M)
 
 
 def main():
-    commands = list(command_rows())  # first, since a child's peak memory starts from its parent's
-    ratios = list(ratio_rows())
+    # Commands come first, since a child's peak memory starts from its parent's.
+    rows = [*command_rows(), *ratio_rows()]
     if not sys.argv[1:]:
-        page = with_rows(PAGE.read_text("utf-8"), "Command", commands)
-        PAGE.write_text(with_rows(page, "Work", ratios), "utf-8")
+        PAGE.write_text(with_rows(PAGE.read_text("utf-8"), rows), "utf-8")
 
 
 if __name__ == "__main__":
