@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import desim
 from desim.core.errors import InputError
 from desim.formats.links import read_links
 
@@ -204,3 +205,14 @@ def test_the_public_drives_give_the_published_means(shared_data):
     assert rates_mbps.shape == (9_884, 4)
     assert rates_mbps[:, 0].mean() == pytest.approx(128.8, abs=0.05)
     assert rates_mbps.max(axis=1).mean() == pytest.approx(203.9, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "header", ["time_s,x_m,y_m,height (yd)", "time (weeks),x_m,y_m,height (AGL)"]
+)
+def test_a_unit_that_is_not_known_is_refused(tmp_path, header):
+    path = tmp_path / "track.csv"
+    path.write_text(f"{header}\n0,0,0,5\n1,9,9,5\n")
+    columns = {"time_column": header.split(",")[0], "height_column": header.split(",")[3]}
+    with pytest.raises(desim.InputError, match=r"yd|weeks"):
+        desim.read_track(path, **columns)

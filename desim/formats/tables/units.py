@@ -18,6 +18,7 @@ _DATA = (  # the G of "5G bps" is no prefix
     r"(?P<base>bits?|bytes?|octets?|b|(?<=[kmgi])o)"
 )
 _PER_SECOND = r"(?:p|[ _]?/[ _]?|[ _](?:per[ _])?|per)s(?:ec(?:ond)?)?"
+_ASIDE = r"[(\[](?!utc|gmt|local|unix|epoch|a?msl|a[gs]l|east|north|up)([^\W\d_]+)[)\]]\s*$"
 
 
 class Units(NamedTuple):
@@ -92,6 +93,9 @@ def read_measures(rows: Rows, columns: list[str], units: Units, usual: float = 1
     A cell's own unit outranks its heading's. Where neither has one the factor is `usual`, or
     the cell is refused if that is NaN.
     """
+    for column in columns if units is not MBIT_S else ():  # a link's name may have any brackets
+        if (aside := re.search(_ASIDE, column, re.IGNORECASE)) and not units.stated(column):
+            raise InputError(f"column {column!r} is in {aside[1]!r}, an unknown unit; convert it")
     factors = np.tile([units.stated(column) or usual for column in columns], (len(rows), 1))
     numbers = plain_numbers(rows, columns)
     if numbers is None:
