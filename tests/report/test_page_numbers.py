@@ -16,7 +16,7 @@ import desim
 from desim.experiments.catalogue import built_in
 from desim.report.figures.gallery import case_figures, run_figures
 from desim.report.scene.scene import Scene
-from desim.report.style import ALERT
+from desim.report.style import ALERT, INK
 from desim.report.words import label
 
 pytest_plugins = ["browser"]
@@ -336,14 +336,20 @@ def test_a_days_sites_and_sorties_are_those_of_its_files(show, small):
     hours, minutes = divmod(int(sortie["takeoff_s"] // 60), 60)
     assert cells["Take-off"] == f"{8 + hours:02}:{minutes:02}"
     least = f"{math.floor(sortie['least_clearance_m'])} m"
-    assert cells["Least clearance"] == least
+    clearances_m = csv(result, "sorties")["least_clearance_m"]
+    assert (clearances_m % 1 > 0.5).any()  # so that rounding to the nearest would show
+    shown_m = [row["Least clearance"] for row in table(tab, "#sorties").values()]
+    assert shown_m == [f"{math.floor(metres)} m" for metres in clearances_m]
     with tab.expect_download() as download:
         tab.click("#sorties a[href$='.plan'] >> nth=1")
     (plan,) = result.folder.rglob(download.value.suggested_filename)
     assert download.value.path().read_bytes() == plan.read_bytes()
 
+    ink = where(picture(tab, "#map"), INK).sum()
     tab.click("text=uav #2")
     expect(tab.locator("#map-key")).to_contain_text(f"least clearance {least}")
+    stops = len(set(sortie["route"].split(" → "))) - 1
+    assert where(picture(tab, "#map"), INK).sum() > ink + 120 * stops  # a numbered disc on each
     expect(tab.locator("#picked")).to_contain_text(
         f"stops 1 {sortie['route'].split(' → ')[1].removesuffix(' ×2')}"
     )

@@ -144,7 +144,8 @@ def _series(scene: Scene, notes: list[str]) -> Iterator[object]:
         if len(rows) > most_rows:
             step_s = scene.end_s * rows["node"].nunique() / most_rows
             lasts = rows.groupby(["node", rows["time_s"] // step_s]).tail(1).index
-            rows = rows.loc[lasts.union(rows.dropna().groupby("node")["value"].idxmax())]
+            peaks = rows.dropna().groupby("node")["value"].idxmax()
+            rows = rows.loc[sorted({*lasts, *peaks})]
             notes.append(
                 f"{label(name)} keeps its peaks, and one value in every {duration(step_s)}."
             )
