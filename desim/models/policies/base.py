@@ -200,7 +200,6 @@ class Policy:
             is_best &= available
         numbers = self._row_numbers[: len(scores)]
         ones = is_best.view(np.uint8)
-        rows: Array
         if self.runs <= _FEW_COLUMNS:
             rows = is_best.argmax(axis=0)
         else:
@@ -210,7 +209,7 @@ class Policy:
             lots = self.rng.random((len(scores), len(tied)), np.float32)
             lots += is_best.take(tied, axis=1)
             rows[tied] = lots.argmax(axis=0)
-        return rows
+        return np.asarray(rows)
 
 
 class Oracle(Policy):
