@@ -28,7 +28,7 @@ def assert_flight_is_sound(trace, uav):
     assert "empty" not in set(rows["activity"])
     assert trace.position(name, trace.end_s) == trace.position(name, 0)
 
-    moves = rows[~rows["activity"].isin(["transmit", "spill"])]
+    moves = rows[~rows["activity"].isin(["transmit", "spill", "send"])]
     assert moves["start_s"].tolist() == [0, *moves["end_s"]][:-1]
     timeline = trace.energy(name)
     ends = moves[(moves["end_s"] > moves["start_s"]) & (moves["activity"] == "fly")]

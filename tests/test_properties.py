@@ -83,6 +83,18 @@ MISSIONS = {
     "disaster_network": lambda rng: field_day(rng) | {"slot_s": 30, "backhaul_share": 0.003},
 }
 
+OTHERS = {
+    "store_and_forward": lambda rng: {
+        "duration_s": 3000,
+        "villagers": 3,
+        "distance_m": 900,
+        "message_mbit": 20,
+        "buffer_mbit": 200,
+        "life_s": 1500,
+    },
+    "towers_down": lambda rng: {"duration_h": 6},
+}
+
 
 class Fault(NamedTuple):
     time_s: float
@@ -96,7 +108,7 @@ def draw_faults(rng, world):
     kinds = {}
     for node in world.nodes.values():
         kinds.setdefault(type(node), []).append(node)
-    span_s = world.slots * world.slot_s if isinstance(world, desim.Network) else world.deadline_s
+    span_s = world.slots * world.slot_s if isinstance(world, desim.Network) else world.duration_s
     span_s = span_s if span_s < math.inf else 10_000
     faults = []
     for time_s in np.sort(rng.uniform(0, span_s, 20)).tolist():
@@ -123,7 +135,7 @@ def draw_faults(rng, world):
 
 def run_with_faults(name, seed, policies):
     rng = np.random.default_rng([seed, *name.encode()])
-    settings = (NETWORKS | MISSIONS)[name](rng)
+    settings = (NETWORKS | MISSIONS | OTHERS)[name](rng)
     module = importlib.import_module(f"desim.scenarios.{name}")
     faults = []
 
@@ -134,7 +146,8 @@ def run_with_faults(name, seed, policies):
             world.at(time_s, getattr(world[node] if node else world, action), *args)
 
     def build(settings, rng):
-        world = module.build(settings, rng) if name == "uav_cells" else module.build(settings)
+        takes_rng = name in ("uav_cells", "store_and_forward")
+        world = module.build(settings, rng) if takes_rng else module.build(settings)
         add_faults(world)
         return world
 
@@ -203,7 +216,9 @@ def assert_drones_are_sound(trace, run, settings, faults):
     uavs = trace.table("nodes").query("kind == 'MissionUAV'")
     assert rows["energy_j"][rows["node"].isin(uavs["node"])].sum() == approx(run["energy_j"])
     for uav in uavs.itertuples():
-        own = rows[(rows["node"] == uav.node) & ~rows["activity"].isin(["transmit", "backhaul"])]
+        own = rows[
+            (rows["node"] == uav.node) & ~rows["activity"].isin(["transmit", "backhaul", "send"])
+        ]
         assert (own["start_s"].to_numpy()[1:] >= own["end_s"].to_numpy()[:-1] - ROUNDING).all()
         # Only a failure or a new wind can keep a drone from home, or cost it its reserve.
         upsets = {(uav.node, "fail"), ("", "change_wind")}
@@ -229,12 +244,13 @@ def assert_requests_are_sound(trace, run, settings, faults):
         fates = [run.get(fate, 0) for fate in ("served", "undelivered", "expired", "still_waiting")]
         assert min(fates) >= 0
         assert sum(fates) == run["raised"]
-        assert 0 <= run["mean_wait_all_s"] <= settings["patience_s"]
+        on_board_s = settings["deadline_s"] * ("undelivered" in run)  # the wait goes on there
+        assert 0 <= run["mean_wait_all_s"] <= settings["patience_s"] + on_board_s
         assert (visits["time_s"] <= settings["deadline_s"]).all()
 
 
 def test_every_scenario_is_tried():
-    assert set(NETWORKS | MISSIONS) == set(built_in())
+    assert set(NETWORKS | MISSIONS | OTHERS) == set(built_in())
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -252,7 +268,7 @@ def test_a_network_through_random_faults(name, seed):
         assert run["handovers"] == approx(handovers / len(by_user))
         assert run["regret"] == approx(links["regret"].sum() / len(by_user), rel=1e-4)
         assert run["throughput_bps_hz"] == approx(by_user.mean(), rel=1e-4)
-        assert run["outage_share"] == approx((links["choice"] == "").mean())
+        assert run["outage_share"] == approx((links["rate_bps_hz"] == 0).mean())
         assert run["coverage"] == approx(links["covered"].mean())
         jain = by_user.mean() ** 2 / (by_user**2).mean()
         assert run.get("fairness", 1) == approx(jain, rel=1e-4)
@@ -275,6 +291,27 @@ def test_a_mission_through_random_faults(name, seed):
             assert_links_are_sound(trace, links, settings, faults)
             room_mbit = links["rate_bps_hz"] * 20 * settings["backhaul_share"] * settings["slot_s"]
             assert (links["carried_mbit"] <= room_mbit * (1 + ROUNDING)).all()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_messages_through_random_faults(seed):
+    result, faults = run_with_faults("store_and_forward", seed, ["learning", "contact_graph"])
+    for run in result.runs.to_dict("records"):
+        trace = result.trace(run["policy"])
+        assert_nodes_are_sound(trace, faults)
+        messages, hops = trace.table("messages"), trace.table("hops")
+        assert (messages["fate"] == "delivered").mean() == approx(run["delivered_share"])
+        assert not (messages["delivered_s"] > messages["created_s"] + 1500).any()
+        for node, start_s, end_s in spells_down(faults):
+            own = hops[(hops["sender"] == node) | (hops["receiver"] == node)]
+            assert not between(own["start_s"], start_s, end_s).any(), node
+
+
+def test_coverage_through_random_faults():
+    result, faults = run_with_faults("towers_down", 0, None)
+    assert_nodes_are_sound(result.trace(), faults)
+    people = result.service["people"].sum()
+    assert 0 < result.runs["people_covered"][0] <= people
 
 
 @pytest.mark.parametrize("endurance_s", [601.3, 1000.1])

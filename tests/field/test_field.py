@@ -68,7 +68,7 @@ def test_sites_out_of_range_are_named_and_plans_follow_the_simulation(tmp_path):
         lat, lon = item.x, item.y
     flown = result.schedule[result.schedule["end_s"] <= result.sorties["landing_s"][0]]
     flown = flown.query("activity in ('fly', 'turn', 'hover')")
-    gathering_s = flown["activity"].eq("fly").sum() * 12 / 2.5  # at most, on each leg
+    gathering_s = flown["activity"].eq("fly").sum() * 12 / 2.5  # a plan omits this on each leg
     assert 0 < (flown["end_s"] - flown["start_s"]).sum() - seconds < gathering_s
 
 

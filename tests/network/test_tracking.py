@@ -171,7 +171,7 @@ def test_regret_against_the_best_paper_policy(scenario, settings, geo_gain):
     result = desim.run(scenario, settings, policies=[*PAPER, "tracker", "geo"], runs=50, trace=[])
     regret = {name: result.values("regret", name).mean() for name in result.policies}
     best = min(regret[name] for name in PAPER)
-    assert best > 1.4 * regret["tracker"]
+    assert best > 1.5 * regret["tracker"]
     assert best > geo_gain * regret["geo"]
 
 
