@@ -125,7 +125,7 @@ class OverHills(Altered):
             losses_db = terrain_loss_db(self.airspace, here, there, self.carrier_ghz)
             known.update(zip(new, from_db(-losses_db).tolist(), strict=True))
         gains = np.reshape([known[key] for key in paths], ends.shape[:-1])
-        return self.channel.mean_snr(self.inner(path)) * gains
+        return np.asarray(self.channel.mean_snr(self.inner(path)) * gains)
 
 
 @lru_cache(4)

@@ -86,7 +86,8 @@ class CoverageDay(World):
 
     def _served_h(self) -> Array:
         log = self._phones.log
-        return np.diff([*log, self.duration_s / 3600]) @ np.array([*log.values()])[:, 1]
+        spans_h = np.diff([*log, self.duration_s / 3600])
+        return np.asarray(spans_h @ np.array([*log.values()])[:, 1])
 
     def _lost_h(self) -> Array:
         return abs(self.duration_s / 3600 - self._served_h()).round(6)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from math import dist, inf
+from typing import Any
 
 import numpy as np
 from scipy import optimize, sparse
@@ -54,7 +55,7 @@ class Placement:
         at_m = region.phones[:2, sites]
         around_m = (at_m[..., None] + [[_RING_M.real], [_RING_M.imag]]).reshape(2, -1)
         high = _thinned(around_m, region.airspace.ground_m(*around_m))
-        points = map(tuple, np.c_[at_m, around_m[:, high]].T.tolist())
+        points: Iterator[Point] = map(tuple, np.c_[at_m, around_m[:, high]].T.tolist())
         for point, index in zip(points, np.r_[sites, sites[high // len(_RING_M)]], strict=True):
             site = region.names[index]
             pad = tuple(region.phones[:2, index].tolist())
@@ -103,13 +104,13 @@ def cover_most(
     groups, group = np.unique(covers.T, axis=0, return_inverse=True)
     gains = np.bincount(group, need[need > 0])
     fleet = np.array([hover_s == 0, hover_s > 0], float)
-    rows = [[-1.0 * sparse.csr_array(groups), sparse.eye_array(len(gains))], [fleet, None]]
+    rows: Any = [[-1.0 * sparse.csr_array(groups), sparse.eye_array(len(gains))], [fleet, None]]
     # Of equal choices take the fewest cells, and leave the least need to drones' gaps in service.
     costs = 1 + fleet[1] * (groups.T @ gains) / gains.sum() * _LEAST_HOVER_S / hover_s.clip(1)
-    solution = optimize.milp(
+    solution: Any = optimize.milp(
         np.r_[0.1 * costs, -1e9 * gains / gains.max()],
-        integrality=np.arange(len(spots) + len(gains)) < len(spots),
-        bounds=(0, 1),
+        integrality=np.repeat([1, 0], [len(spots), len(gains)]),
+        bounds=optimize.Bounds(0, 1),
         constraints=(sparse.block_array(rows), -inf, np.r_[0 * gains, trucks, uavs]),
         options={"node_limit": _MOST_BRANCHES, "mip_rel_gap": 0},
     )

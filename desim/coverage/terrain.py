@@ -77,7 +77,7 @@ def terrain_loss_db(
     shortest_first = (lengths_m // 1000).argsort(kind="stable")  # neighbours stay together
     batches = 1 + len(loss_db) * len(steps_m) // _SAMPLES_AT_ONCE
     for some in np.array_split(shortest_first, batches):
-        x_m, y_m, east, north, length_m, horizon_m, *ends_m = links.take(some, axis=1)
+        x_m, y_m, east, north, length_m, horizon_m, *ends_m = np.asarray(links.take(some, axis=1))
         blind_m = np.minimum(_BLIND_CELLS * cell_m, length_m / 2)
         within_m = steps_m[steps_m[:, 0] < length_m.max(initial=0)]
         along_m = np.vstack([within_m + 0 * x_m, length_m - horizon_m])

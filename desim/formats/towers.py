@@ -5,6 +5,7 @@ import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -117,8 +118,8 @@ def read_towers(
         statuses = tuple(_status(row, status_column) for row in rows)
         backhaul = _BACKHAUL.find(table, None)
         relays = tuple(_relay(row, backhaul, kept) for row in rows)
-        figures = [_figure(rows, table.columns, name) for name in _FIGURES]
-    return TowerList(kept, lat[is_near], lon[is_near], statuses, relays, tuple(notes), *figures)
+        figures: dict[str, Any] = {name: _figure(rows, table.columns, name) for name in _FIGURES}
+    return TowerList(kept, lat[is_near], lon[is_near], statuses, relays, tuple(notes), **figures)
 
 
 def _plain(text: str) -> str:
@@ -165,7 +166,7 @@ def _is_near(lat: Array, lon: Array, sites: SiteList | None, range_m: float) -> 
         return np.ones(len(lat), bool)
     tree = KDTree(vertical(sites.lat, sites.lon).T)
     chords, _ = tree.query(vertical(lat, lon).T, distance_upper_bound=range_m / EARTH_RADIUS_M)
-    return np.isfinite(chords)
+    return np.asarray(np.isfinite(chords))
 
 
 def _opencellid(
@@ -194,14 +195,15 @@ def _opencellid(
 
 def _masts(cells: pd.DataFrame) -> pd.DataFrame:
     """The best-measured cell of each mast. Cells that differ in an added column stay apart."""
-    check_length(cells.index, 100 * MAX_TOWERS)
+    check_length(range(len(cells)), 100 * MAX_TOWERS)
     added = list(cells.columns.difference(_CELL_COLUMNS.split()))
     kinds = cells.groupby(["mcc", *added], dropna=False).ngroup()
     # The sectors of an LTE station differ only in the last byte of their number.
     stations = (cells["cell"] // 256).where(cells["radio"] == "LTE", -1 - cells.index)
     cells = cells.assign(kind=kinds, station=stations).nlargest(len(cells), "samples")
     cells = cells.drop_duplicates(["kind", "net", "station"])
-    points = np.vstack([vertical(cells["lat"], cells["lon"]), cells["kind"]]).T
+    lat, lon, kind = cells[["lat", "lon", "kind"]].to_numpy().T
+    points: Array = np.vstack([vertical(lat, lon), kind]).T
     tree = KDTree(points)
     is_kept = np.ones(len(cells), bool)
     for index, point in enumerate(points):

@@ -145,3 +145,12 @@ def test_a_buried_mast_is_refused_by_name(x_m, words):
 def test_a_carrier_is_needed_once(channel, carrier_ghz):
     with pytest.raises(desim.InputError, match="carrier_ghz"):
         desim.OverHills(channel, desim.Airspace(), carrier_ghz)
+
+
+def test_the_loss_follows_the_carrier_and_the_inner_channel_sees_heights_above_the_ground():
+    wall = ridge(200)
+    ends = (0, 0, 30), (4020, 0, 30)
+    assert loss_db(wall, *ends, 4) - loss_db(wall, *ends, 1) == approx(6, abs=0.3)
+    path = desim.Path.between(np.array([2010.0, 0, 230]), np.array([0.0, 0, 2]), 0.0)
+    inner = desim.OverHills(OPEN, wall, 1).inner(path)
+    assert (inner.transmitter[2], inner.receiver[2], inner.height_m) == (30, 2, 228)

@@ -216,6 +216,7 @@ def test_the_files_for_a_gis_agree_with_the_tables(day, tmp_path):
     with rasterio.open(tmp_path / "out/coverage.tif") as raster:
         x_m, y_m = transform("EPSG:4326", raster.crs, result.sites.lon, result.sites.lat)
         bands = np.transpose(list(raster.sample(zip(x_m, y_m, strict=True)))) > 0
+        assert raster.xy(0, 0) == approx((result.coverage.x_m.min(), result.coverage.y_m.max()))
         covered = dict(zip(raster.descriptions, bands.tolist(), strict=True))
     for state in "before", "after", "restored":
         assert covered[state] == result.service[f"covered_{state}"].tolist()
@@ -250,3 +251,18 @@ def test_a_tower_off_the_raster_is_named(day, tmp_path):
     towers = {"Beyond": (45e3, "up", 1, "")}
     with pytest.raises(desim.InputError, match="no ground under Beyond; add the tiles"):
         day(towns={"Ash": (35e3, 1)}, towers=towers, elevation=tmp_path / "N44W072.hgt")
+
+
+def test_a_long_list_keeps_the_best_place_of_each_square():
+    xy_m = np.random.default_rng(0).uniform(0, 1e4, (2, 5000))
+    kept = placement._thinned(xy_m, np.arange(5000.0))
+    assert 200 < len(kept) <= 400
+    assert kept.max() == 4999
+
+
+def test_a_drone_stays_within_radius_m_of_its_crew(day):
+    towns = {"Ash": (0, 100), "Birch": (6000, 90)}
+    towers = {"A": (3000, "down", 1, "")}
+    assert day(towns=towns, towers=towers, uavs=1).service.covered_restored.all()
+    near = day(towns=towns, towers=towers, uavs=1, radius_m=500)
+    assert near.service.covered_restored.tolist() == [True, False]
