@@ -9,7 +9,7 @@ run: .venv/core
 	$(BIN)/desim run survivor_mission
 
 test: .venv/dask,gis,gym,test
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/dask,gis,gym,lint .venv/stubs node_modules
 	$(BIN)/ruff check .

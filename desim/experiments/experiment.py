@@ -123,7 +123,7 @@ class Experiment:
             "settings": {name: settings[name] for name in settings if name not in self.varied},
             "varied": self.varied,
             "policies": list(self.policies),
-            "yardsticks": self.yardsticks,
+            "yardsticks": self.oracles,
             "runs": self.runs,
             "seed": self.seed,
             "traced": sorted(self.traced),
@@ -139,7 +139,7 @@ class Experiment:
         }
 
     @property
-    def yardsticks(self) -> list[str]:
+    def oracles(self) -> list[str]:
         """The policies that know what no device could."""
         offered = self.cases[0].world.policies
         return [name for name in self.policies if isinstance(offered.get(name), Oracle)]

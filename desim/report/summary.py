@@ -102,7 +102,7 @@ def verdict(results: ResultTables, case: Case) -> Verdict:
 
 
 def ranking_table(results: ResultTables, case: Case) -> list[RankedPolicy]:
-    """Every policy against the best. Yardsticks come last."""
+    """Every policy against the best. Oracles come last."""
     ranking = results.ranking(**case)
     best = results.estimate(results.headline, ranking[0], **case)
     summary = results.table("summary", **case)

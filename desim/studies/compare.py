@@ -56,7 +56,7 @@ class Comparison:
     settings: dict[str, Any]
     records: Records
     headline: str
-    yardsticks: Sequence[str] = ()  # policies that no device could run
+    oracles: Sequence[str] = ()  # policies that no device could run
 
     @property
     def name(self) -> str:
@@ -88,7 +88,7 @@ class Comparison:
 
     def losses(self, policy: str) -> Iterator[Measure]:
         """Wherever a policy that a device could run is clearly ahead: by how much."""
-        rivals = [rival for rival in self.ranking if rival not in self.yardsticks]
+        rivals = [rival for rival in self.ranking if rival not in self.oracles]
         for rival in rivals:
             if (gain := self.gain(policy, rival)).ci_high < 0:
                 yield Measure("gain_percent", rival, gain)
@@ -127,9 +127,7 @@ def compare(out: str | Path, runs: int | None = None, seed: int = 0, jobs: Jobs 
         for (name, given, _), each in zip(CASES, trials, strict=True):
             experiment = each.experiment(seed)
             headline = experiment.cases[0].world.headline
-            comparisons.append(
-                Comparison(name, given, records[each], headline, experiment.yardsticks)
-            )
+            comparisons.append(Comparison(name, given, records[each], headline, experiment.oracles))
         write_csv(pd.DataFrame(_rows(comparisons)), folder.staging / "comparison.csv")
         command_line = command("compare", runs, seed)
         write_page(folder.staging / "comparison.md", cases=comparisons, command=command_line)

@@ -275,14 +275,14 @@ def test_a_drone_that_is_repaired_too_late_stays_on_the_ground(tmp_path, camps):
     assert result.values("duration_s", "patrol") <= 6000
 
 
-def test_a_hill_blocks_the_backhaul():
+def test_a_hill_weakens_the_backhaul():
     def rates(**settings):
         changes = {"deadline_s": 6000, "walker_satellites": 6, "relays": 0, "base_stations": 1}
         result = desim.run("disaster_network", changes | settings, policies="patrol", runs=1)
         return result.backhaul.query("choice == 'bs1'")["rate_bps_hz"]
 
-    assert (rates(elevation="flat") > 0).all()
-    assert 0 < (rates() == 0).mean() < 1
+    # A signal bends over a hill, so little is left of the rate, but never nothing.
+    assert 0 < rates().min() < rates(elevation="flat").min() / 10
 
 
 def test_drones_plan_again_when_the_wind_changes(tmp_path, camps):

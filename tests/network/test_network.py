@@ -39,7 +39,7 @@ def test_reference_results(column):
         assert_agrees(result.values(metric, policy), *row[column])
 
 
-def test_reference_yardsticks():
+def test_reference_oracles():
     result = desim.run("node_selection", policies=["oracle", "best_fixed"], runs=200)
     assert_agrees(result.values("throughput_bps_hz", "oracle"), 5.820, 0.0002)
     assert (result.values("regret", "oracle") == 0).all()
