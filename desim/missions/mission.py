@@ -368,6 +368,9 @@ class Mission(World):
         survivors: Survivors = self.memo["survivors"]
         return survivors
 
+    def _check_requests(self, people: float, seconds: float) -> None:
+        self.demand.check_size(people, seconds)
+
     def _check_demand(self) -> None:
         counts = self.residents.counts
         if len(counts) not in (0, len(self.graph)):
@@ -376,7 +379,7 @@ class Mission(World):
             raise InputError("a mission with waiting demand needs a deadline_s")
         people = sum(counts) if len(counts) else self.residents.most * len(self.graph)
         require("the number of people", people, 0, 20_000_000)
-        self.demand.check_size(people, self.deadline_s + self.demand.patience_s)
+        self._check_requests(people, self.deadline_s + self.demand.patience_s)
         for time_s, cue in self.script.timed:
             if cue.action == self.surge:
                 try:

@@ -16,7 +16,8 @@ from desim.kernel.link import Link
 from desim.kernel.node import Node
 from desim.messages.classic import Direct
 from desim.messages.fates import Post
-from desim.messages.office import Office
+from desim.messages.office import MOST_COPIES, Office
+from desim.missions.demand import WaitingDemand
 from desim.missions.fleet import Visit
 from desim.missions.mission import Mission
 from desim.missions.uav import MissionUAV
@@ -176,6 +177,16 @@ class RelayedMission(Mission, SlottedWorld):
     @property
     def _share_mhz(self) -> float:
         return self.share * (self.bandwidth_mhz or 0.0)
+
+    def _check_requests(self, people: float, seconds: float) -> None:
+        super()._check_requests(people, seconds)
+        if isinstance(self.demand, WaitingDemand):
+            requests = people * seconds / self.demand.request_interval_s
+            if requests > MOST_COPIES:
+                raise InputError(
+                    f"a run would raise about {requests:.2g} messages, and the limit is "
+                    f"{MOST_COPIES:,}; raise request_interval_s, or lower patience_s or deadline_s"
+                )
 
     def _post_requests(self, uav: MissionUAV, visit: Visit) -> None:
         """A message for each request that a visit has collected, with its share of the data."""

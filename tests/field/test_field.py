@@ -211,3 +211,9 @@ def test_a_second_station_never_ends_the_day_and_its_sorties_have_plans(point, t
     assert is_far == (point[0] > 20_000)
     # A pad in range need not be used: a drone stops there only if that is the quickest refill.
     assert not (is_far and result.sorties["route"].str.contains("pad").any())
+
+
+@pytest.mark.parametrize("changes", [{"request_interval_s": 10}, {"patience_s": 1e8}])
+def test_more_requests_than_can_be_carried_as_messages_are_refused(changes):
+    with pytest.raises(desim.InputError, match="messages, and the limit is 3,000,000"):
+        desim.run("disaster_network", changes, runs=1)
