@@ -126,10 +126,11 @@ class ContactGraph(Router):
 
     def forwards(self, message: Message, peer: Self) -> bool:
         now_s = self.now
-        note: tuple[Sequence[Hop], dict[str, float]] = message.note or ((), {})
+        note: tuple[tuple[Hop, ...], dict[str, float]] = message.note or ((), {})
         route, failed_s = note
         if route and route[0].arrival_s + LATE_S <= now_s and not self._is_near(route[0].node):
-            route, failed_s = (), failed_s | {route[0].node: now_s}
+            failed_s = failed_s | {route[0].node: now_s}
+            route = ()
         route = route or self._plan(message, failed_s)
         message.note = route, failed_s
         if not route:
