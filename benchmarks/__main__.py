@@ -1,4 +1,4 @@
-"""Measures the tables of docs/speed.md, and sets each ratio beside its target.
+"""Times whole commands, and sets each ratio of docs/speed.md beside its target.
 
 Words on the command line pick rows. A run of all rows also renews those that the page has.
 """

@@ -174,11 +174,23 @@ def test_every_setting_at_its_edges_gives_a_result_or_a_clear_error(name):
         "battery_j": 2500,
         "clusters": 3,
         "walker_satellites": 24,
+        "duration_s": 60,
+        "duration_h": 1,
+        "map_cells": 100,
+        "villages": 2,
+        "villagers": 2,
     }
     small = {key: value for key, value in small.items() if key in fields}
-    policies = ["ucb", "thompson", "tracker", "geo"] if "slots" in small else ["bucb2", "planner"]
+    policies = None
+    if "slots" in small:
+        policies = ["ucb", "thompson", "tracker", "geo"]
+    if name == "measured_links":
+        policies = ["ucb", "thompson", "tracker"]
+    if "deadline_s" in small:
+        policies = ["bucb2", "planner"]
     if name == "leo_access":
         small["walker_altitude_km"] = 8000
+    desim.run(scenario, small, policies=policies, runs=1)  # or every error below would pass
     for setting, field in fields.items():
         limits = [
             getattr(limit, key)
@@ -195,7 +207,10 @@ def test_every_setting_at_its_edges_gives_a_result_or_a_clear_error(name):
                 )
             except desim.InputError:
                 continue
-            assert (result.runs[result.manifest["headline"]] >= 0).all(), (setting, value)
+            headline = result.runs[result.manifest["headline"]]
+            if name == "store_and_forward":
+                headline = headline.dropna()  # a run without messages has no share delivered
+            assert (headline >= 0).all(), (setting, value)
         wrong_kind = 2 if field.annotation is bool else True
         for value in (1e300, float("nan"), float("inf"), wrong_kind, [1]):
             with pytest.raises(desim.InputError, match=setting):
