@@ -84,6 +84,12 @@ class CoverageDay(World):
     def more_tables(self, run: int, policy: str) -> dict[str, Callable[[], Table]]:
         return super().more_tables(run, policy) | {"service": self._service}
 
+    def track_columns(self, track: Array) -> Table:
+        if not (ground := self.region.airspace.ground):
+            return super().track_columns(track)
+        track = ground.beneath(track)
+        return super().track_columns(track[:4]) | {"ground_m": track[4]}
+
     def _served_h(self) -> Array:
         log = self._phones.log
         spans_h = np.diff([*log, self.duration_s / 3600])

@@ -266,3 +266,10 @@ def test_a_drone_stays_within_radius_m_of_its_crew(day):
     assert day(towns=towns, towers=towers, uavs=1).service.covered_restored.all()
     near = day(towns=towns, towers=towers, uavs=1, radius_m=500)
     assert near.service.covered_restored.tolist() == [True, False]
+
+
+def test_a_flying_cells_track_says_how_high_it_is_over_the_hills():
+    result = desim.run("towers_down", {"map_cells": 100, "duration_h": 1})
+    heights_m = result.tracks.query("node == 'uav1'").eval("z_m - ground_m")
+    # The table gives the ground to 0.1 m.
+    assert (heights_m.min(), heights_m.max()) == approx((0, 100), abs=0.06)
