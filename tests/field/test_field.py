@@ -133,8 +133,8 @@ def test_a_request_counts_only_when_it_gets_through():
         assert (
             result.values("served", "patrol") + result.values("undelivered", "patrol") == collected
         )
-    assert broken.choices.query("time_s > 5000")["reward"].sum() == 0
-    assert 0 < broken.values("served", "patrol") < whole.values("served", "patrol")
+    assert set(broken.messages.query("delivered_s > 5000")["node"]) == {"base"}
+    assert broken.values("mean_delay_s", "patrol") > whole.values("mean_delay_s", "patrol")
 
 
 def test_the_backhaul_carries_no_more_than_its_rate():
@@ -145,9 +145,13 @@ def test_the_backhaul_carries_no_more_than_its_rate():
         "deadline_s": 9000,
     }
     result = desim.run("disaster_network", changes, policies="patrol", runs=1)
-    carried_mbit = result.backhaul["rate_bps_hz"].sum() * 20 * 0.001 * 10
-    assert 0.8 * carried_mbit < 10 * result.values("served", "patrol") < 1.8 * carried_mbit
-    assert result.values("undelivered", "patrol") > 0
+    slots = result.backhaul
+    capacity_mbit = slots["rate_bps_hz"] * 20 * 0.001 * 10
+    assert (slots["carried_mbit"] <= capacity_mbit + 1e-4).all()
+    assert (slots["carried_mbit"] > capacity_mbit - 1e-4).any()
+    sent_mbit = result.messages.query("fate == 'delivered' and node != 'base'")["mbit"].sum()
+    assert 0 < sent_mbit <= slots["carried_mbit"].sum()
+    assert (result.messages["node"] == "base").any()
 
 
 def test_agents_use_only_satellites_above_the_mask():
