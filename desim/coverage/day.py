@@ -84,11 +84,9 @@ class CoverageDay(World):
     def more_tables(self, run: int, policy: str) -> dict[str, Callable[[], Table]]:
         return super().more_tables(run, policy) | {"service": self._service}
 
-    def track_columns(self, track: Array) -> Table:
-        if not (ground := self.region.airspace.ground):
-            return super().track_columns(track)
-        track = ground.beneath(track)
-        return super().track_columns(track[:4]) | {"ground_m": track[4]}
+    def track_with_ground(self, track: Array) -> Array:
+        ground = self.region.airspace.ground
+        return ground.beneath(track) if ground else track
 
     def _served_h(self) -> Array:
         log = self._phones.log

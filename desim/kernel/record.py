@@ -84,7 +84,8 @@ class RunTables(Mapping[str, Table]):
     def _track(self, node: Node) -> Table:
         with self._world.env.blaming(f"the mobility of node {node.name!r}", node.mobility.at):
             track = node.history.track(self._end_s)
-        columns = self._world.track_columns(track)
+        rows = self._world.track_with_ground(track)
+        columns: Table = dict(zip(("time_s", "x_m", "y_m", "z_m", "ground_m"), rows, strict=False))
         return {"node": np.full(len(columns["time_s"]), node.name, object), **columns}
 
     def _outages(self) -> Table:

@@ -368,9 +368,9 @@ class BaseWorld:
         """How to make the tables that this kind of world adds to a traced run."""
         return {}
 
-    def track_columns(self, track: Array) -> Table:
-        """A node's rows of `tracks.csv`, from its times and positions."""
-        return dict(zip(("time_s", "x_m", "y_m", "z_m"), track, strict=True))
+    def track_with_ground(self, track: Array) -> Array:
+        """A node's rows of time, x, y and z, and one of the ground below if the world has any."""
+        return track
 
     def summarise(self, sums: Table, runs: int) -> dict[str, Table]:
         """The tables that follow from a record's `sums` over all runs."""

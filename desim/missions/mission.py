@@ -285,11 +285,9 @@ class Mission(World):
             tables["waypoints"] = partial(waypoint_table, self.sorties)
         return tables
 
-    def track_columns(self, track: Array) -> Table:
-        if not (self.airspace and self.airspace.ground):
-            return super().track_columns(track)
-        track = self.airspace.ground.beneath(track)
-        return super().track_columns(track[:4]) | {"ground_m": track[4]}
+    def track_with_ground(self, track: Array) -> Array:
+        ground = self.airspace and self.airspace.ground
+        return ground.beneath(track) if ground else track
 
     def summarise(self, sums: Table, runs: int) -> dict[str, Table]:
         places = {"place": self.graph.table["place"]}
